@@ -1,0 +1,1 @@
+//! Serve toolbay's tools over the Model Context Protocol.

@@ -1,0 +1,1 @@
+//! Offer toolbay's tools to MoFA agents.

@@ -1,0 +1,1 @@
+//! Load, hot-reload and call AI-agent tool plugins from a folder.

@@ -1,0 +1,1 @@
+//! The C ABI between toolbay and its plugins.

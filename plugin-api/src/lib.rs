@@ -1,0 +1,1 @@
+//! Write AI-agent tools that toolbay loads and hot-reloads.

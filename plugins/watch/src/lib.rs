@@ -1,0 +1,1 @@
+//! Tools that wait for files to change and for time to pass.
