@@ -1,2 +1,2 @@
 //! Builds.
-fn main(){}
+fn main() {}

@@ -1,0 +1,147 @@
+//! One call inside a plugin: runs the tool, and turns what it says into the ABI's messages.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use toolbay_abi::kind;
+
+use super::ffi::Host;
+use crate::context::{Caller, Cancellation, Note};
+use crate::panic::contain;
+use crate::{Args, Content, Context, ErrorKind, Output, Tool, ToolError};
+
+pub(super) struct OpenCall {
+    host: Host,
+    id: u64,
+    tool: Arc<dyn Tool>,
+    cancellation: Cancellation,
+    subscribed: AtomicBool,
+    /// Most tools never ask for their context, so it is parsed on first use.
+    facts: (Box<str>, OnceLock<Facts>),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Facts {
+    call_id: String,
+    wants_updates: bool,
+    values: Map<String, Value>,
+}
+
+impl OpenCall {
+    pub(super) fn new(host: Host, id: u64, tool: Arc<dyn Tool>, context: &str) -> Self {
+        let (cancellation, subscribed) = Default::default();
+        Self { host, id, tool, cancellation, subscribed, facts: (context.into(), OnceLock::new()) }
+    }
+
+    /// Runs the tool until it returns, panics or is cancelled, and answers.
+    pub(super) async fn run(self: Arc<Self>, args: Args) {
+        let name = self.tool_name();
+        let context = Context::from_caller(self.clone());
+        let mut work = pin!(Some(async {
+            self.tool.validate(&args)?;
+            self.tool.call(args, context).await
+        }));
+        let mut cancelled = pin!(self.cancellation.cancelled());
+
+        let result = poll_fn(|task| {
+            let Some(work) = work.as_mut().as_pin_mut() else { return Poll::Pending };
+            match contain(name, || work.poll(task)) {
+                Ok(Poll::Pending) => {
+                    cancelled.as_mut().poll(task).map(|()| Err(ToolError::cancelled()))
+                }
+                Ok(ready) => ready,
+                Err(panic) => Poll::Ready(Err(panic)),
+            }
+        })
+        .await;
+        // The tool lets go of what it holds before the host hears that the call has ended.
+        self.answer(contain(name, || work.set(None)).and(result));
+    }
+
+    pub(super) fn answer(&self, result: Result<Output, ToolError>) {
+        match result {
+            Ok(output) if self.subscribed.load(Ordering::Acquire) => {
+                self.send_json(kind::LAST_EVENT, &output);
+            }
+            Ok(output) => {
+                self.send_success(&output);
+                if self.tool.spec().subscription && !output.is_error {
+                    self.send_json(kind::LAST_EVENT, &Output::default());
+                }
+            }
+            Err(error) => {
+                let kind = match error.kind() {
+                    ErrorKind::InvalidArgs => kind::INVALID_ARGS,
+                    ErrorKind::NotFound => kind::NOT_FOUND,
+                    ErrorKind::Cancelled => kind::CANCELLED,
+                    _ => kind::FAILED,
+                };
+                self.host.send(self.id, kind, error.message());
+            }
+        }
+    }
+
+    fn send_success(&self, output: &Output) -> bool {
+        let Output { content, structured, details, is_error, associative } = output;
+        let plain = structured.is_none() && details.is_none() && !is_error && !associative;
+        match content.as_slice() {
+            [Content::Text { text }] if plain => self.host.send(self.id, kind::TEXT, text),
+            _ => self.send_json(kind::OUTPUT, output),
+        }
+    }
+
+    fn send_json(&self, kind: u32, output: &Output) -> bool {
+        serde_json::to_string(output).is_ok_and(|json| self.host.send(self.id, kind, &json))
+    }
+
+    fn facts(&self) -> &Facts {
+        let (json, parsed) = &self.facts;
+        parsed.get_or_init(|| serde_json::from_str(json).unwrap_or_default())
+    }
+}
+
+impl Caller for OpenCall {
+    fn call_id(&self) -> &str {
+        &self.facts().call_id
+    }
+
+    fn tool_name(&self) -> &str {
+        &self.tool.spec().name
+    }
+
+    fn values(&self) -> &Map<String, Value> {
+        &self.facts().values
+    }
+
+    fn wants_updates(&self) -> bool {
+        self.facts().wants_updates
+    }
+
+    fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
+    }
+
+    fn send(&self, note: Note) -> bool {
+        match note {
+            Note::Progress(text) => self.host.send(self.id, kind::PROGRESS, &text),
+            Note::Update(output) => self.send_json(kind::UPDATE, &output),
+            Note::Event(output) => self.send_json(kind::EVENT, &output),
+            Note::Subscribed(_) if !self.tool.spec().subscription => {
+                let why =
+                    format!("{} subscribed, but is not `#[tool(subscription)]`", self.tool_name());
+                self.host.send(self.id, kind::FAILED, &why);
+                self.cancellation.cancel();
+                false
+            }
+            Note::Subscribed(output) => {
+                !self.subscribed.swap(true, Ordering::AcqRel) && self.send_success(&output)
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Turns `#[tool]` functions into [`Tool`]s, and Rust types into schemas.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use crate::Tool;
+
+/// Makes a `Vec<Arc<dyn Tool>>` of `#[tool]` functions, for a [`Plugin`](crate::Plugin) or for a
+/// program that links them in. Put a [`State`](crate::State) before `=>` for those that take one.
+///
+/// ```
+/// use toolbay_plugin_api::{State, tool, tools};
+///
+/// /// Tells the motto.
+/// #[tool]
+/// fn motto(text: State<String>) -> String {
+///     text.to_uppercase()
+/// }
+///
+/// let text = State::new(String::from("make haste slowly"));
+/// assert_eq!(tools![text => motto][0].spec().name, "motto");
+/// ```
+#[macro_export]
+macro_rules! tools {
+    ($state:expr => $($tool:path),+ $(,)?) => {{
+        let state = &$state;
+        ::std::vec![$(<$tool as $crate::__private::ToolFn<_>>::tool(state)),+]
+    }};
+    ($($tool:path),+ $(,)?) => {
+        $crate::tools![() => $($tool),+]
+    };
+}
+
+/// Implemented by `#[tool]` for a marker type that shares the function's name.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `#[tool]` function that can be made from `{S}`",
+    note = "a tool that takes a `State<T>` is listed as `tools![state => name]`, in `export!(start = ..)`"
+)]
+pub trait ToolFn<S> {
+    /// Makes the tool.
+    fn tool(state: &S) -> Arc<dyn Tool>;
+}
+
+/// The schema of the JSON that deserializes into `T`.
+pub fn parameters_of<T: JsonSchema>() -> Value {
+    schema_of::<T>(SchemaSettings::draft2020_12().for_deserialize())
+}
+
+pub(crate) fn output_schema_of<T: JsonSchema>() -> Value {
+    schema_of::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    // The name of a Rust type tells a model nothing.
+    schema.remove("title");
+    schema.to_value()
+}
