@@ -22,12 +22,14 @@
 //! | report progress, notice cancellation, send events | [`Context`] |
 //! | take settings, share state, refuse to start, clean up | [`export!`], [`Plugin`] |
 //! | make tools at run time | [`Tool`] |
+//! | test tools without a host | [`testing`] |
 //!
 //! A panic costs only its own call. Lines from `tracing` and `log` reach the host's log. Async
 //! tools run on a tokio runtime that starts when the first one needs it.
 
 mod args;
 mod context;
+mod drive;
 mod error;
 mod export;
 mod function;
@@ -35,6 +37,7 @@ mod output;
 mod panic;
 mod plugin;
 mod spec;
+pub mod testing;
 mod tool;
 
 pub use args::Args;

@@ -39,7 +39,7 @@ use crate::{Tool, ToolError};
 /// ```
 pub struct Plugin {
     pub(crate) tools: Vec<Arc<dyn Tool>>,
-    pub(crate) on_stop: Option<Box<dyn FnOnce() + Send>>,
+    on_stop: Option<Box<dyn FnOnce() + Send>>,
     manifest: Value,
 }
 
@@ -87,6 +87,15 @@ impl Plugin {
         manifest["tools"] = self.tools.iter().map(|tool| json!(tool.spec())).collect();
         manifest.to_string()
     }
+
+    /// Cleans up and drops the tools, both inside the runtime if there is one.
+    pub(crate) fn stop(self, setup: &Setup) {
+        let _entered = setup.started_runtime().map(Runtime::enter);
+        if let Some(clean_up) = self.on_stop {
+            clean_up();
+        }
+        drop(self.tools);
+    }
 }
 
 /// What a plugin starts with.
@@ -131,7 +140,7 @@ impl Setup {
         self.runtime.get_or_init(start).as_ref().map_err(Clone::clone)
     }
 
-    pub(crate) fn started_runtime(&self) -> Option<&Runtime> {
+    fn started_runtime(&self) -> Option<&Runtime> {
         self.runtime.get()?.as_ref().ok()
     }
 }

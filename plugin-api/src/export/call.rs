@@ -1,10 +1,7 @@
 //! One call inside a plugin: runs the tool, and turns what it says into the ABI's messages.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::task::Poll;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,7 +9,7 @@ use toolbay_abi::kind;
 
 use super::ffi::Host;
 use crate::context::{Caller, Cancellation, Note};
-use crate::panic::contain;
+use crate::drive::{drive, undeclared_subscription};
 use crate::{Args, Content, Context, ErrorKind, Output, Tool, ToolError};
 
 pub(super) struct OpenCall {
@@ -41,27 +38,7 @@ impl OpenCall {
 
     /// Runs the tool until it returns, panics or is cancelled, and answers.
     pub(super) async fn run(self: Arc<Self>, args: Args) {
-        let name = self.tool_name();
-        let context = Context::from_caller(self.clone());
-        let mut work = pin!(Some(async {
-            self.tool.validate(&args)?;
-            self.tool.call(args, context).await
-        }));
-        let mut cancelled = pin!(self.cancellation.cancelled());
-
-        let result = poll_fn(|task| {
-            let Some(work) = work.as_mut().as_pin_mut() else { return Poll::Pending };
-            match contain(name, || work.poll(task)) {
-                Ok(Poll::Pending) => {
-                    cancelled.as_mut().poll(task).map(|()| Err(ToolError::cancelled()))
-                }
-                Ok(ready) => ready,
-                Err(panic) => Poll::Ready(Err(panic)),
-            }
-        })
-        .await;
-        // The tool lets go of what it holds before the host hears that the call has ended.
-        self.answer(contain(name, || work.set(None)).and(result));
+        self.answer(drive(&*self.tool, args, Context::from_caller(self.clone())).await);
     }
 
     pub(super) fn answer(&self, result: Result<Output, ToolError>) {
@@ -133,9 +110,7 @@ impl Caller for OpenCall {
             Note::Update(output) => self.send_json(kind::UPDATE, &output),
             Note::Event(output) => self.send_json(kind::EVENT, &output),
             Note::Subscribed(_) if !self.tool.spec().subscription => {
-                let why =
-                    format!("{} subscribed, but is not `#[tool(subscription)]`", self.tool_name());
-                self.host.send(self.id, kind::FAILED, &why);
+                self.answer(Err(undeclared_subscription(self.tool_name())));
                 self.cancellation.cancel();
                 false
             }

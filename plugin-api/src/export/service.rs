@@ -12,13 +12,13 @@ use super::call::OpenCall;
 use super::ffi::Host;
 use super::{StartFn, logging};
 use crate::context::Caller;
-use crate::{Args, Setup, Tool, ToolError, panic};
+use crate::{Args, Plugin, Setup, Tool, ToolError, panic};
 
 pub(super) struct Service {
     pub(super) host: Host,
     tools: BTreeMap<String, Arc<dyn Tool>>,
     open: Arc<OpenCalls>,
-    on_stop: Option<Box<dyn FnOnce() + Send>>,
+    plugin: Plugin,
     setup: Setup,
 }
 
@@ -44,10 +44,10 @@ impl Service {
         let plugin = start(&setup)?;
         let manifest = plugin.manifest();
         // Reversed, so that the earlier of two tools with one name is kept, as the host does.
-        let tools = plugin.tools.into_iter().rev().map(|tool| (tool.spec().name.clone(), tool));
+        let tools = plugin.tools.iter().rev().map(|tool| (tool.spec().name.clone(), tool.clone()));
         let tools = tools.collect();
         host.send(0, kind::MANIFEST, &manifest);
-        Ok(Self { host, tools, open: Arc::default(), on_stop: plugin.on_stop, setup })
+        Ok(Self { host, tools, open: Arc::default(), plugin, setup })
     }
 
     pub(super) fn call(&self, id: u64, name: &str, args: &str, context: &str) {
@@ -92,14 +92,9 @@ impl Service {
     }
 
     pub(super) fn stop(self) {
-        let Self { tools, on_stop, setup, .. } = self;
-        {
-            let _entered = setup.started_runtime().map(|runtime| runtime.enter());
-            if let Some(clean_up) = on_stop {
-                clean_up();
-            }
-            drop(tools);
-        }
+        let Self { tools, plugin, setup, .. } = self;
+        drop(tools);
+        plugin.stop(&setup);
         // Dropping the runtime drops its tasks and joins its threads.
         drop(setup);
     }

@@ -1,0 +1,3 @@
+//! The SDK as an author meets it, with no host.
+
+mod kit;
