@@ -1,1 +1,12 @@
 //! Load, hot-reload and call AI-agent tool plugins from a folder.
+
+mod run;
+#[allow(dead_code)]
+mod text;
+
+pub use run::{
+    Call, Confirm, Decision, Event, EventKind, Format, InvalidTool, Middleware, Offer, Outcome,
+    Question, Registry, Request, Run, Strategy, Subscription, SubscriptionEvent, ToolSet,
+    ToolSource, Toolbox,
+};
+pub use toolbay_plugin_api as api;

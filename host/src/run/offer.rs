@@ -1,0 +1,181 @@
+//! A tool that has passed the checks which keep one bad tool from hiding the others.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::Value;
+use toolbay_plugin_api::{Tool, ToolError, ToolSpec};
+
+use super::portable;
+use crate::text::cut;
+
+/// A tool on offer, with a valid name and schema. Clones share it.
+#[derive(Clone)]
+pub struct Offer(Arc<Checked>);
+
+struct Checked {
+    tool: Arc<dyn Tool>,
+    origin: Option<Arc<Origin>>,
+    validator: Validator,
+    portable_parameters: OnceLock<Value>,
+    portable_output: OnceLock<Value>,
+}
+
+/// The plugin that a tool comes from.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) verbatim_schemas: bool,
+}
+
+/// Why a tool cannot be offered.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("tool {name:?} is dropped: {reason}")]
+pub struct InvalidTool {
+    name: String,
+    reason: String,
+}
+
+impl Offer {
+    pub(super) fn linked(tool: Arc<dyn Tool>) -> Result<Self, InvalidTool> {
+        Self::check(tool, None)
+    }
+
+    pub(crate) fn check(
+        tool: Arc<dyn Tool>,
+        origin: Option<Arc<Origin>>,
+    ) -> Result<Self, InvalidTool> {
+        let spec = tool.spec();
+        let validator = check_spec(spec).map_err(|reason| InvalidTool {
+            name: cut(&spec.name, 80).into_owned(),
+            reason: cut(&reason, 400).into_owned(),
+        })?;
+        let (portable_parameters, portable_output) = Default::default();
+        Ok(Self(Arc::new(Checked {
+            tool,
+            origin,
+            validator,
+            portable_parameters,
+            portable_output,
+        })))
+    }
+
+    /// The name to call it by, with any prefix.
+    pub fn name(&self) -> &str {
+        &self.spec().name
+    }
+
+    /// What the tool says about itself, with its schemas as declared.
+    pub fn spec(&self) -> &ToolSpec {
+        self.0.tool.spec()
+    }
+
+    /// The schema to show a model: portable, unless the settings say `verbatim`.
+    pub fn parameters(&self) -> &Value {
+        self.shown(&self.spec().parameters, &self.0.portable_parameters, portable::input)
+    }
+
+    /// The schema of its structured output, in the same form as [`parameters`](Self::parameters).
+    pub fn output_schema(&self) -> Option<&Value> {
+        let declared = self.spec().output_schema.as_ref()?;
+        Some(self.shown(declared, &self.0.portable_output, portable::output))
+    }
+
+    /// The name of its plugin, if it comes from one.
+    pub fn plugin(&self) -> Option<&str> {
+        Some(&self.0.origin.as_ref()?.name)
+    }
+
+    /// The version of its plugin, if it comes from one.
+    pub fn plugin_version(&self) -> Option<&str> {
+        Some(&self.0.origin.as_ref()?.version)
+    }
+
+    /// Checks arguments against the schema as declared, as each call does after middleware.
+    pub fn check_args(&self, args: &Value) -> Result<(), ToolError> {
+        const MOST_FAULTS: usize = 3;
+        check_shape(args)?;
+        if self.0.validator.is_valid(args) {
+            return Ok(());
+        }
+        let faults = self.0.validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
+            let place = fault.instance_path().as_str().trim_start_matches('/');
+            let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
+            let text = fault.masked_with(subject.as_str()).to_string();
+            let names_place = place.is_empty() || text.contains(&subject);
+            cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
+        });
+        Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
+    }
+
+    pub(super) fn tool(&self) -> &Arc<dyn Tool> {
+        &self.0.tool
+    }
+
+    fn shown<'a>(
+        &self,
+        declared: &'a Value,
+        cache: &'a OnceLock<Value>,
+        port: fn(&Value) -> Value,
+    ) -> &'a Value {
+        let verbatim = self.0.origin.as_ref().is_some_and(|origin| origin.verbatim_schemas);
+        if verbatim { declared } else { cache.get_or_init(|| port(declared)) }
+    }
+}
+
+impl fmt::Debug for Offer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Offer").field("name", &self.name()).field("plugin", &self.plugin()).finish()
+    }
+}
+
+fn check_spec(spec: &ToolSpec) -> Result<Validator, String> {
+    let ToolSpec { name, parameters, output_schema, .. } = spec;
+    let is_valid_name = name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"_-".contains(&letter));
+    if !is_valid_name {
+        return Err("its name, with any prefix, must match ^[A-Za-z_][A-Za-z0-9_-]{0,63}$".into());
+    }
+    if parameters["type"] != "object" {
+        return Err(r#"its `parameters` must be a schema with "type": "object""#.into());
+    }
+    if let Some(key) = ["oneOf", "anyOf", "allOf"].iter().find(|key| parameters.get(key).is_some())
+    {
+        return Err(format!(
+            "model providers refuse `{key}` at the root of `parameters`; move it into a property"
+        ));
+    }
+    if let Some(schema) = output_schema {
+        compile("output_schema", schema)?;
+    }
+    compile("parameters", parameters)
+}
+
+fn compile(key: &str, schema: &Value) -> Result<Validator, String> {
+    let compiled = jsonschema::options().offline().build(schema);
+    compiled.map_err(|cause| format!("its `{key}` is not a valid, self-contained schema: {cause}"))
+}
+
+/// Refuses what no schema allows, and what is too deep to walk safely.
+pub(super) fn check_shape(args: &Value) -> Result<(), ToolError> {
+    const DEEPEST: usize = 128;
+    fn reaches(value: &Value, depth: usize) -> bool {
+        match value {
+            Value::Array(items) => depth == 1 || items.iter().any(|item| reaches(item, depth - 1)),
+            Value::Object(map) => depth == 1 || map.values().any(|item| reaches(item, depth - 1)),
+            _ => false,
+        }
+    }
+    if !args.is_object() {
+        return Err(ToolError::invalid_args("the arguments must be a JSON object"));
+    }
+    if reaches(args, DEEPEST) {
+        let why =
+            format_args!("the arguments reach the nesting limit of {DEEPEST} levels; flatten them");
+        return Err(ToolError::invalid_args(why));
+    }
+    Ok(())
+}
