@@ -1,6 +1,10 @@
 //! Load, hot-reload and call AI-agent tool plugins from a folder.
 
+#[allow(dead_code)]
+mod inspect;
 mod run;
+#[allow(dead_code)]
+mod settings;
 #[allow(dead_code)]
 mod text;
 
@@ -9,4 +13,5 @@ pub use run::{
     Question, Registry, Request, Run, Strategy, Subscription, SubscriptionEvent, ToolSet,
     ToolSource, Toolbox,
 };
+pub use settings::{Isolation, PluginSettings, Sandbox, Schemas, Secret, Settings, SettingsError};
 pub use toolbay_plugin_api as api;

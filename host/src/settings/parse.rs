@@ -1,0 +1,235 @@
+//! Reads `toolbay.toml` into [`Settings`].
+//!
+//! Invariant: a file is taken whole or not at all, and no key in it is ignored.
+
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use super::node::{Fault, Node};
+use super::plugin::Hidden;
+use super::{
+    Common, Isolation, PluginSettings, Sandbox, Schemas, Secret, Settings, SettingsError, rules,
+    text,
+};
+
+const COMMON_KEYS: &[&str] = &[
+    "isolation",
+    "timeout",
+    "start_timeout",
+    "max_message",
+    "max_calls",
+    "schemas",
+    "env",
+    "sandbox",
+];
+const PLUGIN_KEYS: &[&str] =
+    &["from", "enabled", "version", "priority", "prefix", "deny", "config", "secrets"];
+const SANDBOX_KEYS: &[&str] = &["read", "write", "network", "memory"];
+
+impl Settings {
+    /// Parses the contents of `file`, which names errors and anchors relative paths.
+    pub(crate) fn parse(bytes: &[u8], file: &Path) -> Result<Self, SettingsError> {
+        let text = text::decode(bytes).map_err(|not_text| {
+            let message = "this line is not UTF-8 text; save the file as UTF-8";
+            SettingsError::new(file, Some(not_text.line), message.to_owned())
+        })?;
+        let text = text.replace("\r\n", "\n");
+        let absolute = std::path::absolute(file)
+            .map_err(|error| SettingsError::new(file, None, format!("has no folder: {error}")))?;
+
+        document(&text, absolute.parent().unwrap_or(&absolute)).map_err(|fault| {
+            let line = text::line_after(&text.as_bytes()[..fault.offset.min(text.len())]);
+            SettingsError::new(file, Some(line), fault.message)
+        })
+    }
+}
+
+fn document(text: &str, folder: &Path) -> Result<Settings, Fault> {
+    let root = DeTable::parse(text).map_err(|error| syntax_fault(&error, text))?;
+    let root = DeValue::Table(root.into_inner());
+
+    let mut settings = Settings::new();
+    let mut tables = Vec::new();
+    for entry in Node::root(&root).entries("a table")? {
+        if entry.key == "plugin" {
+            tables = entry.entries("a table for each plugin, such as [plugin.files]")?;
+        } else if !common_key(&mut settings.defaults, &entry, folder)? {
+            return Err(unknown_at_top(&entry));
+        }
+    }
+    for table in &tables {
+        table.obey(rules::plugin_name(table.key))?;
+        settings.plugins.insert(table.key.to_owned(), plugin(table, folder)?);
+    }
+    for table in &tables {
+        if let Some(from) = table.entries("a table")?.iter().find(|entry| entry.key == "from") {
+            from.obey(settings.check_origin(table.key))?;
+        }
+    }
+    Ok(settings)
+}
+
+/// Reads a key that may stand at the top or in a plugin's table. False if `entry` is another.
+fn common_key(common: &mut Common, entry: &Node, folder: &Path) -> Result<bool, Fault> {
+    let duration = || {
+        let duration = entry.duration()?;
+        entry.obey(rules::duration(duration)).map(|()| duration)
+    };
+    match entry.key {
+        "isolation" => {
+            let isolation =
+                entry.either(("process", Isolation::Process), ("in-process", Isolation::InProcess));
+            common.isolation = Some(isolation?);
+        }
+        "timeout" => common.timeout = Some(duration()?),
+        "start_timeout" => common.start_timeout = Some(duration()?),
+        "max_message" => {
+            let bytes = entry.size()?.try_into().unwrap_or(usize::MAX);
+            entry.obey(rules::max_message(bytes))?;
+            common.max_message = Some(bytes);
+        }
+        "max_calls" => {
+            let calls = entry.integer()?.try_into().unwrap_or(0);
+            entry.obey(rules::max_calls(calls))?;
+            common.max_calls = Some(calls);
+        }
+        "schemas" => {
+            let schemas =
+                entry.either(("portable", Schemas::Portable), ("verbatim", Schemas::Verbatim));
+            common.schemas = Some(schemas?);
+        }
+        "env" => {
+            let wanted = r#"a list of the variables to inherit, such as ["RUST_LOG"]"#;
+            common.env = Some(entry.list(wanted, |item| item.name(rules::variable))?);
+        }
+        "sandbox" => common.sandbox = Some(sandbox(entry, folder)?),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn plugin(table: &Node, folder: &Path) -> Result<PluginSettings, Fault> {
+    let mut plugin = PluginSettings::new();
+    let mut secrets = Vec::new();
+    for entry in table.entries("a plugin's keys under a heading, such as [plugin.files]")? {
+        match entry.key {
+            "from" => plugin.from = Some(entry.name(rules::plugin_name)?),
+            "enabled" => plugin.disabled = !entry.flag()?,
+            "version" => {
+                const WANTED: &str =
+                    r#"a semver requirement in quotes, such as "^1.2" or "=1.2.3""#;
+                let unreadable = |_| entry.fault(format!("is not understood; write {WANTED}"));
+                plugin.version = Some(entry.text(WANTED)?.parse().map_err(unreadable)?);
+            }
+            "priority" => plugin.priority = entry.integer()?,
+            "prefix" => plugin.prefix = entry.name(rules::prefix)?,
+            "deny" => {
+                let wanted = r#"a list of tools, such as ["drop_table"]"#;
+                plugin.deny = entry.list(wanted, |item| item.name(rules::denied_tool))?;
+            }
+            "config" => {
+                entry.entries(r#"a table, such as { host = "db" }"#)?;
+                plugin.config = Some(Hidden(entry.json()?));
+            }
+            "secrets" => {
+                secrets = entry.entries(r#"a table, such as { password = { env = "NAME" } }"#)?;
+            }
+            _ if common_key(&mut plugin.common, &entry, folder)? => {}
+            _ => return Err(unknown_in_plugin(&entry)),
+        }
+    }
+    for entry in secrets {
+        entry.obey(plugin.check_secret_key(entry.key))?;
+        plugin.secrets.insert(entry.key.to_owned(), secret(&entry, folder)?);
+    }
+    Ok(plugin)
+}
+
+fn secret(table: &Node, folder: &Path) -> Result<Secret, Fault> {
+    const WANTED: &str = r#"where the secret lies: { env = "NAME" } or { file = "PATH" }"#;
+    match table.entries(WANTED)?.as_slice() {
+        [entry] if entry.key == "env" => entry.name(rules::variable).map(Secret::env),
+        [entry] if entry.key == "file" => entry.path(folder).map(Secret::file),
+        [entry] => Err(unknown(entry, &["env", "file"], "")),
+        _ => Err(table.fault(format!("must have exactly one key; write {WANTED}"))),
+    }
+}
+
+fn sandbox(table: &Node, folder: &Path) -> Result<Sandbox, Fault> {
+    let mut sandbox = Sandbox::new();
+    for entry in
+        table.entries(r#"what it grants, such as { read = ["/srv"] }, or {} for nothing"#)?
+    {
+        let paths = || entry.list(r#"a list of paths, such as ["/srv"]"#, |item| item.path(folder));
+        match entry.key {
+            "read" => sandbox.read = paths()?,
+            "write" => sandbox.write = paths()?,
+            "network" => sandbox.network = entry.flag()?,
+            "memory" => {
+                let bytes = entry.size()?;
+                entry.obey(rules::memory(bytes))?;
+                sandbox.memory = Some(bytes);
+            }
+            key if COMMON_KEYS.contains(&key) || PLUGIN_KEYS.contains(&key) => {
+                return Err(entry.fault("is not a key of a sandbox; move it above that heading"));
+            }
+            _ => return Err(unknown(&entry, SANDBOX_KEYS, "")),
+        }
+    }
+    Ok(sandbox)
+}
+
+fn unknown_at_top(entry: &Node) -> Fault {
+    if PLUGIN_KEYS.contains(&entry.key) {
+        return entry.fault("applies to one plugin; move it under a heading [plugin.NAME]");
+    }
+    let hint = if entry.is_table() { ", and a plugin's heading is [plugin.NAME]" } else { "" };
+    unknown(entry, &[COMMON_KEYS, &["plugin"]].concat(), hint)
+}
+
+fn unknown_in_plugin(entry: &Node) -> Fault {
+    let hint = ", and the plugin's own settings go into `config`";
+    unknown(entry, &[PLUGIN_KEYS, COMMON_KEYS].concat(), hint)
+}
+
+/// Suggests the nearest of the `known` keys, or else lists them all, followed by `hint`.
+fn unknown(entry: &Node, known: &[&str], hint: &str) -> Fault {
+    if SANDBOX_KEYS.contains(&entry.key) && known.contains(&"sandbox") {
+        return entry.fault(format!("belongs to a sandbox; write `sandbox.{}`", entry.key));
+    }
+    let typed: String = entry.key.to_lowercase().chars().take(64).collect();
+    let nearest = known
+        .iter()
+        .map(|key| (strsim::jaro_winkler(&typed, key), key))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    entry.fault(match nearest {
+        Some((_, key)) => format!("is an unknown key; did you mean `{key}`?"),
+        None => format!("is an unknown key; the keys here are {}{hint}", known.join(", ")),
+    })
+}
+
+/// The parser's own rendering quotes the line, which may hold a password; its message does not.
+fn syntax_fault(error: &toml::de::Error, text: &str) -> Fault {
+    let offset = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+    let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[line_start..].split('\n').next().unwrap_or_default();
+    let column = text[line_start..offset].chars().count() + 1;
+
+    let cause = error.message();
+    let fix = if line.contains(['“', '”', '„', '‘', '’']) {
+        "replace its curly quotes with straight ones"
+    } else if line.contains(|c: char| !c.is_ascii() && c.is_whitespace() || c == '\u{200b}') {
+        "replace its non-breaking or invisible spaces with plain ones"
+    } else if line.contains('\r') {
+        "save the file with LF or CRLF line endings"
+    } else if line.contains('\\') {
+        r"put text with backslashes in single quotes, such as 'C:\docs'"
+    } else if cause.contains("duplicate") {
+        "give each key and heading once"
+    } else {
+        r#"a line is `key = "text"`, a [heading] or a # comment"#
+    };
+    Fault { offset, message: format!("not valid TOML at column {column}: {cause}; {fix}") }
+}
