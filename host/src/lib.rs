@@ -7,6 +7,8 @@ mod run;
 mod settings;
 #[allow(dead_code)]
 mod text;
+#[allow(dead_code, unused_imports)]
+mod worker;
 
 pub use run::{
     Call, Confirm, Decision, Event, EventKind, Format, InvalidTool, Middleware, Offer, Outcome,

@@ -1,0 +1,3 @@
+//! The child process that holds a generation.
+
+pub(crate) mod sandbox;
