@@ -13,7 +13,7 @@ mod worker;
 pub use run::{
     Call, Confirm, Decision, Event, EventKind, Format, InvalidTool, Middleware, Offer, Outcome,
     Question, Registry, Request, Run, Strategy, Subscription, SubscriptionEvent, ToolSet,
-    ToolSource, Toolbox,
+    ToolSource, Toolbox, check_display_script, display_text,
 };
 pub use settings::{Isolation, PluginSettings, Sandbox, Schemas, Secret, Settings, SettingsError};
 pub use toolbay_plugin_api as api;

@@ -8,6 +8,7 @@ mod batch;
 mod call;
 mod confirm;
 mod definitions;
+mod display;
 mod event;
 mod execute;
 mod line;
@@ -29,8 +30,10 @@ pub use batch::Strategy;
 pub use call::{Call, Outcome};
 pub use confirm::{Confirm, Question};
 pub use definitions::Format;
+pub use display::{check_display_script, display_text};
 pub use event::{Event, EventKind};
 pub use middleware::{Decision, Middleware, Request};
+#[allow(unused_imports)]
 pub(crate) use offer::Origin;
 pub use offer::{InvalidTool, Offer};
 pub use registry::Registry;
