@@ -13,6 +13,9 @@ use toml::de::DeValue;
 
 use super::rules::Verdict;
 
+/// Well within what a plugin's JSON parser reads.
+const MAX_DEPTH: usize = 64;
+
 /// What is wrong, and at which byte of the document.
 pub(super) struct Fault {
     pub(super) offset: usize,
@@ -172,6 +175,12 @@ impl<'a> Node<'a> {
 
     /// The same value in JSON, where a date is a string.
     pub(super) fn json(&self) -> Result<Value, Fault> {
+        self.json_within(MAX_DEPTH)
+    }
+
+    fn json_within(&self, depth: usize) -> Result<Value, Fault> {
+        let too_deep = || self.fault(format!("is nested over {MAX_DEPTH} deep; flatten it"));
+        let depth = depth.checked_sub(1).ok_or_else(too_deep)?;
         Ok(match self.value {
             DeValue::String(text) => text.as_ref().into(),
             DeValue::Boolean(flag) => (*flag).into(),
@@ -180,11 +189,11 @@ impl<'a> Node<'a> {
             DeValue::Float(float) => (float.as_str().parse().ok().and_then(Number::from_f64))
                 .ok_or_else(|| self.fault("is not a finite number, as JSON needs; write a string"))?
                 .into(),
-            DeValue::Array(_) => Value::Array(self.list("a list", Self::json)?),
+            DeValue::Array(_) => Value::Array(self.list("a list", |v| v.json_within(depth))?),
             DeValue::Table(_) => {
                 let mut object = serde_json::Map::new();
                 for entry in self.entries("a table")? {
-                    object.insert(entry.key.to_owned(), entry.json()?);
+                    object.insert(entry.key.to_owned(), entry.json_within(depth)?);
                 }
                 // The order of keys in the file is no change of settings.
                 object.sort_keys();

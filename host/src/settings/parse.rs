@@ -3,6 +3,7 @@
 //! Invariant: a file is taken whole or not at all, and no key in it is ignored.
 
 use std::path::Path;
+use std::{io, panic, thread};
 
 use toml::de::{DeTable, DeValue};
 
@@ -38,11 +39,23 @@ impl Settings {
         let absolute = std::path::absolute(file)
             .map_err(|error| SettingsError::new(file, None, format!("has no folder: {error}")))?;
 
-        document(&text, absolute.parent().unwrap_or(&absolute)).map_err(|fault| {
+        let folder = absolute.parent().unwrap_or(&absolute);
+        let parsed = with_deep_stack(|| document(&text, folder))
+            .map_err(|error| SettingsError::new(file, None, format!("cannot be read: {error}")))?;
+        parsed.map_err(|fault| {
             let line = text::line_after(&text.as_bytes()[..fault.offset.min(text.len())]);
             SettingsError::new(file, Some(line), fault.message)
         })
     }
+}
+
+/// The TOML parser bounds dotted keys and brackets to 80 each. Together they nest 6,400 deep, which
+/// its recursion cannot walk on an ordinary thread.
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, work)?;
+        Ok(thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    })
 }
 
 fn document(text: &str, folder: &Path) -> Result<Settings, Fault> {
