@@ -85,7 +85,7 @@ fn a_file_saved_up_to_any_byte_gets_an_answer() {
 
 #[test]
 fn endless_nesting_is_refused_before_the_stack_ends() {
-    for nesting in ["= ".to_owned() + &"[".repeat(50_000), ".a".repeat(50_000) + " = 1"] {
+    for nesting in [format!("= {}", "[".repeat(50_000)), ".a".repeat(50_000) + " = 1"] {
         assert_says(parse(format!("plugin.a.config.a{nesting}")).unwrap_err(), &["toolbay.toml:1"]);
     }
 }
