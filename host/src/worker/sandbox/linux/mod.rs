@@ -5,6 +5,8 @@ mod kernel;
 mod process;
 mod route;
 mod syscalls;
+#[cfg(test)]
+mod tests;
 mod vet;
 
 use std::path::Path;
