@@ -31,13 +31,18 @@ impl Args {
         Self(Form::Text(json.to_owned(), OnceLock::new()))
     }
 
-    /// All the arguments, as a type.
+    /// All the arguments, as a type. An error names the field.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
-        match &self.0 {
+        let parsed = match &self.0 {
             Form::Text(text, _) => serde_json::from_str(text),
             Form::Tree(tree, _) => T::deserialize(tree),
-        }
-        .map_err(ToolError::invalid_args)
+        };
+        // Only a call that fails pays for finding the field.
+        parsed.or_else(|_| {
+            let mut tree = self.value().clone();
+            whole_numbers_as_integers(&mut tree);
+            serde_path_to_error::deserialize(tree).map_err(ToolError::invalid_args)
+        })
     }
 
     /// All the arguments, as JSON.
@@ -76,6 +81,21 @@ impl Args {
     /// One argument, if it is a boolean.
     pub fn get_bool(&self, key: &str) -> Option<bool> {
         self.value().get(key)?.as_bool()
+    }
+}
+
+/// To a schema `3.0` is an integer, and some models write it so. To serde it is not.
+fn whole_numbers_as_integers(tree: &mut Value) {
+    match tree {
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or(f64::NAN);
+            if float.fract() == 0.0 && float.abs() < i64::MAX as f64 {
+                *number = (float as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(whole_numbers_as_integers),
+        Value::Object(fields) => fields.values_mut().for_each(whole_numbers_as_integers),
+        _ => {}
     }
 }
 

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -39,7 +39,8 @@ use crate::{Tool, ToolError};
 /// ```
 pub struct Plugin {
     pub(crate) tools: Vec<Arc<dyn Tool>>,
-    on_stop: Option<Box<dyn FnOnce() + Send>>,
+    /// The lock only makes the plugin `Sync`.
+    on_stop: Option<Mutex<Box<dyn FnOnce() + Send>>>,
     manifest: Value,
 }
 
@@ -74,7 +75,7 @@ impl Plugin {
     /// Runs `clean_up` when the plugin stops, once its calls have been cancelled. The tools and
     /// their [`State`] are dropped after it.
     pub fn on_stop(self, clean_up: impl FnOnce() + Send + 'static) -> Self {
-        Self { on_stop: Some(Box::new(clean_up)), ..self }
+        Self { on_stop: Some(Mutex::new(Box::new(clean_up))), ..self }
     }
 
     fn declare(mut self, key: &str, value: impl Into<Value>) -> Self {
@@ -92,7 +93,7 @@ impl Plugin {
     pub(crate) fn stop(self, setup: &Setup) {
         let _entered = setup.started_runtime().map(Runtime::enter);
         if let Some(clean_up) = self.on_stop {
-            clean_up();
+            clean_up.into_inner().unwrap_or_else(PoisonError::into_inner)();
         }
         drop(self.tools);
     }
@@ -112,9 +113,11 @@ impl Setup {
         Self { config, plugin_dir, data_dir, runtime: OnceLock::new() }
     }
 
-    /// The plugin's `config` from `toolbay.toml`, with its secrets, as a type.
+    /// The plugin's `config` from `toolbay.toml`, with its secrets, as a type. An error names the
+    /// key, and leaves out a text of the wrong type, which may be a secret.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
-        T::deserialize(&self.config).map_err(|cause| {
+        serde_path_to_error::deserialize(&self.config).map_err(|cause| {
+            let cause = without_texts(cause.to_string(), &self.config);
             ToolError::failed(format_args!("its `config` in the settings is wrong: {cause}"))
         })
     }
@@ -142,6 +145,16 @@ impl Setup {
 
     fn started_runtime(&self) -> Option<&Runtime> {
         self.runtime.get()?.as_ref().ok()
+    }
+}
+
+/// Takes the texts of `config` out of serde's `message`.
+fn without_texts(message: String, config: &Value) -> String {
+    match config {
+        Value::String(text) => message.replace(&format!("string {text:?}"), "string"),
+        Value::Array(items) => items.iter().fold(message, without_texts),
+        Value::Object(fields) => fields.values().fold(message, without_texts),
+        _ => message,
     }
 }
 
