@@ -35,6 +35,7 @@ fn confine_on(
     let grants = files::Grants::open(sandbox, own_read, own_write)?;
     let may_write_temp = grants.may_write(&std::env::temp_dir());
 
+    alone.shut_inherited_descriptors().map_err(|e| failed("shut open files", e.to_string()))?;
     process::drop_capabilities().map_err(|e| failed("drop capabilities", e.to_string()))?;
     grants.enforce(kernel, sandbox.network).map_err(|e| failed("apply Landlock", e.to_string()))?;
     syscalls::enforce(kernel, sandbox).map_err(|e| failed("apply seccomp", e.to_string()))?;

@@ -1,8 +1,10 @@
-//! The parts of a sandbox that are attributes of the process: threads, capabilities and limits.
+//! The parts of a sandbox that are attributes of the process: threads, open files, powers, limits.
 #![allow(unsafe_code)]
 
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
 use std::path::Path;
-use std::{env, fs, io};
+use std::{env, io};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -23,6 +25,24 @@ impl Alone {
                  mount /proc"
             )),
         }
+    }
+
+    /// Shuts the files and sockets that were left open for the host by whatever started it:
+    /// Landlock checks only an `open`. The worker's own are all marked close-on-exec.
+    pub(super) fn shut_inherited_descriptors(&self) -> io::Result<()> {
+        let null = File::open("/dev/null")?;
+        for entry in fs::read_dir("/proc/self/fd")? {
+            let Ok(number @ 3..) = entry?.file_name().to_string_lossy().parse() else { continue };
+            // SAFETY: both calls take numbers alone. The descriptor stays valid for any owner that
+            // it has, and `self` shows that no other thread is using it.
+            let failed = unsafe {
+                libc::fcntl(number, libc::F_GETFD) == 0 && libc::dup2(null.as_raw_fd(), number) < 0
+            };
+            if failed {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(())
     }
 
     /// Points `TMPDIR` at `folder`, since many programs fail without a place for temporary files.

@@ -27,6 +27,8 @@ const ALWAYS: &[c_long] = &[
     libc::SYS_pidfd_getfd,
     libc::SYS_perf_event_open,
     libc::SYS_setns,
+    // A worker's descendants are found, and killed, by their session.
+    libc::SYS_setsid,
     // What a user's processes share under names that are not paths.
     libc::SYS_add_key,
     libc::SYS_keyctl,

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use rustix::fs::{CWD, FileType, Mode, OFlags};
 
-use super::{assert_allowed, assert_denied};
+use super::{assert_allowed, assert_denied, in_child};
 use crate::Sandbox;
+use crate::worker::sandbox::confine;
 use crate::worker::sandbox::linux::files::Grants;
 
 /// Three folders that each hold a `file`, and a sandbox that may read `in` and write `out`.
@@ -86,6 +87,18 @@ fn a_sandbox_that_grants_no_writing_cannot_change_modes_or_times() {
     assert_denied(&sandbox, || {
         File::open(at("in/file")).unwrap().set_modified(std::time::UNIX_EPOCH)
     });
+}
+
+#[test]
+fn a_file_that_the_host_was_left_holding_open_is_shut() {
+    let (at, sandbox) = scene();
+    let outcome = in_child(|| {
+        let mut inherited = File::from(rustix::io::dup(File::open(at("private/file"))?)?);
+        confine(&sandbox, &[], &[]).unwrap();
+        assert_eq!(std::io::read_to_string(&mut inherited)?, "");
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]

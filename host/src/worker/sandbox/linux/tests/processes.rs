@@ -73,6 +73,12 @@ fn its_own_children_can_be_signalled_where_the_kernel_can_tell_them_apart() {
 }
 
 #[test]
+fn no_process_can_leave_the_session_by_which_it_is_found() {
+    in_child(|| call(libc::SYS_setsid, [0; 3])).unwrap();
+    assert_denied(&Sandbox::new(), || call(libc::SYS_setsid, [0; 3]));
+}
+
+#[test]
 fn roots_powers_are_gone_and_do_not_return_with_a_new_program() {
     const KEPT: u64 = 1 << 1 | 1 << 10;
     assert_allowed(&Sandbox::new().read("/proc"), || {
