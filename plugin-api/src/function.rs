@@ -30,14 +30,14 @@ macro_rules! tools {
         ::std::vec![$(<$tool as $crate::__private::ToolFn<_>>::tool(state)),+]
     }};
     ($($tool:path),+ $(,)?) => {
-        $crate::tools![() => $($tool),+]
+        ::std::vec![$(<$tool as $crate::__private::ToolFn<()>>::tool(&())),+]
     };
 }
 
 /// Implemented by `#[tool]` for a marker type that shares the function's name.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a `#[tool]` function that can be made from `{S}`",
-    note = "a tool that takes a `State<T>` is listed as `tools![state => name]`, in `export!(start = ..)`"
+    message = "the tool `{Self}` takes a `State`, and is given none",
+    note = "list it as `tools![state => {Self}]`, in the function that `export!(start = ..)` names"
 )]
 pub trait ToolFn<S> {
     /// Makes the tool.

@@ -13,7 +13,7 @@ use crate::{Tool, ToolError};
 
 /// A started plugin: its tools and its promises. A `start` function returns it.
 ///
-/// ```
+/// ```standalone_crate
 /// use std::sync::atomic::{AtomicU64, Ordering};
 /// use toolbay_plugin_api::{Plugin, Setup, State, ToolError, data, export, tool, tools};
 ///

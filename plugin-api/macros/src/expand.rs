@@ -124,14 +124,11 @@ fn spec(function: &ItemFn, options: &Options) -> syn::Result<TokenStream> {
         Some(schema) => schema.to_token_stream(),
         None => quote!(#api::__private::parameters_of::<__Arguments>()),
     };
-    let returned = match &function.sig.output {
-        syn::ReturnType::Type(_, returned) => returned.to_token_stream(),
-        syn::ReturnType::Default => quote!(()),
-    };
+    let into_output = into_output(function);
     let settings = &options.settings;
     Ok(quote! {{
         let mut spec = #api::ToolSpec::new(#name, #description, #parameters);
-        spec.output_schema = <#returned as #api::IntoOutput>::output_schema();
+        spec.output_schema = #into_output::output_schema();
         #(#settings)*
         spec
     }})
@@ -195,8 +192,18 @@ fn call(function: &ItemFn, parameters: &[Parameter]) -> TokenStream {
     });
     let name = &function.sig.ident;
     let wait = function.sig.asyncness.map(|_| quote!(.await));
+    let into_output = into_output(function);
     quote! {
         let __parsed: __Arguments = __args.parse()?;
-        ::toolbay_plugin_api::IntoOutput::into_output(#name(#(#inputs),*) #wait)
+        #into_output::into_output(#name(#(#inputs),*) #wait)
     }
+}
+
+/// Names the returned type in the author's own tokens, so that an error points at it, once.
+fn into_output(function: &ItemFn) -> TokenStream {
+    let returned = match &function.sig.output {
+        syn::ReturnType::Type(_, returned) => returned.to_token_stream(),
+        syn::ReturnType::Default => quote!(()),
+    };
+    quote!(<#returned as ::toolbay_plugin_api::IntoOutput>)
 }

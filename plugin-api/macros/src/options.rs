@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Expr, LitStr};
+use syn::{Expr, LitStr, Token};
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -38,10 +38,15 @@ impl Options {
         if self.has(&name) {
             return Err(option.error(format!("`{name}` is given twice")));
         }
-        let value = || option.value()?.parse::<Expr>();
+        let input = || {
+            option
+                .value()
+                .map_err(|_| option.error(format!("`{name}` needs a value: `{name} = ..`")))
+        };
+        let value = || input()?.parse::<Expr>();
         let mut set = |statement| self.settings.push(statement);
         match name.as_str() {
-            "name" => self.name = Some(option.value()?.parse()?),
+            "name" => self.name = Some(input()?.parse()?),
             "description" => self.description = Some(value()?),
             "parameters" => self.parameters = Some(value()?),
             "validate" => self.validate = Some(value()?),
@@ -68,6 +73,11 @@ impl Options {
                     option.error(format!("unknown option `{name}`; the options are {KNOWN}"))
                 );
             }
+        }
+        if option.input.peek(Token![=]) {
+            return Err(
+                option.error(format!("`{name}` takes no value: write it alone, or leave it out"))
+            );
         }
         self.given.push(name);
         Ok(())

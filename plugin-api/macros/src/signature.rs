@@ -1,5 +1,7 @@
 //! Sorts a tool function's parameters into arguments and what the host supplies.
 
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::{Attribute, Error, FnArg, Ident, Pat, Signature, Type, parse_quote};
 
 pub(crate) struct Parameter {
@@ -48,6 +50,11 @@ fn take_parameter(input: &mut FnArg) -> syn::Result<Parameter> {
         (Some((name, false)), _) if name == "Context" => Role::Context,
         (Some((name, false)), _) if name == "Args" => Role::Args,
         (Some((name, true)), _) if name == "State" => Role::State(Box::new(owned)),
+        _ if borrows(owned.to_token_stream()) => {
+            let why =
+                "an argument cannot hold a reference; use an owned type, such as `Option<String>`";
+            return Err(Error::new_spanned(&input.ty, why));
+        }
         (_, Pat::Ident(pattern)) => {
             Role::Argument { name: pattern.ident.clone(), owned: Box::new(owned), attributes }
         }
@@ -57,6 +64,14 @@ fn take_parameter(input: &mut FnArg) -> syn::Result<Parameter> {
         }
     };
     Ok(Parameter { role, borrowed })
+}
+
+fn borrows(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Punct(mark) => mark.as_char() == '&',
+        TokenTree::Group(group) => borrows(group.stream()),
+        _ => false,
+    })
 }
 
 /// The type to deserialize, for a function that borrows `borrowed`.

@@ -39,6 +39,8 @@ impl OpenCall {
     /// Runs the tool until it returns, panics or is cancelled, and answers.
     pub(super) async fn run(self: Arc<Self>, args: Args) {
         self.answer(drive(&*self.tool, args, Context::from_caller(self.clone())).await);
+        // A thread or a task that kept the context learns that the call is over.
+        self.cancellation.cancel();
     }
 
     pub(super) fn answer(&self, result: Result<Output, ToolError>) {
