@@ -1,4 +1,5 @@
 //! Catches panics, and tells what they said and where.
+#![allow(clippy::missing_const_for_thread_local, reason = "a false alarm on windows-gnu")]
 
 use std::any::Any;
 use std::cell::Cell;

@@ -28,8 +28,13 @@ impl Hints {
         let (hints, prefix) = (self.clone(), top.to_owned());
         let gather = move |event: notify::Result<Event>| match event {
             Ok(event) if !event.need_rescan() => {
-                let below = event.paths.iter().filter_map(|path| path.strip_prefix(&prefix).ok());
-                below.for_each(|path| hints.add(path));
+                for path in &event.paths {
+                    match path.strip_prefix(&prefix) {
+                        Ok(below) => hints.add(below),
+                        Err(_) if prefix.starts_with(path) => hints.add(Path::new("")),
+                        Err(_) => {}
+                    }
+                }
             }
             _ => hints.add(Path::new("")),
         };

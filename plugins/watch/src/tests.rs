@@ -127,6 +127,18 @@ fn a_path_in_a_missing_folder_is_an_error() {
     assert!(error.message().ends_with("b: its folder does not exist"), "{error}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_whose_folder_is_moved_away_ends_the_subscription() {
+    let site = Site::new();
+    fs::create_dir(site.at("root/a")).unwrap();
+    let call = site.watch("root/a/b", None);
+
+    fs::rename(site.at("root/a"), site.at("root/moved")).unwrap();
+
+    assert!(call.result().unwrap_err().message().ends_with("its folder does not exist"));
+}
+
 #[test]
 fn sleep_ends_by_itself_or_when_cancelled_and_refuses_an_impossible_time() {
     let plugin = Harness::new(tools![sleep]);
