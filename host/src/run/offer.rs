@@ -48,7 +48,8 @@ impl Offer {
         origin: Option<Arc<Origin>>,
     ) -> Result<Self, InvalidTool> {
         let spec = tool.spec();
-        let validator = check_spec(spec).map_err(|reason| InvalidTool {
+        let is_verbatim = origin.as_ref().is_some_and(|origin| origin.verbatim_schemas);
+        let validator = check_spec(spec, is_verbatim).map_err(|reason| InvalidTool {
             name: cut(&spec.name, 80).into_owned(),
             reason: cut(&reason, 400).into_owned(),
         })?;
@@ -131,7 +132,7 @@ impl fmt::Debug for Offer {
     }
 }
 
-fn check_spec(spec: &ToolSpec) -> Result<Validator, String> {
+fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Validator, String> {
     let ToolSpec { name, parameters, output_schema, .. } = spec;
     let is_valid_name = name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
@@ -142,7 +143,9 @@ fn check_spec(spec: &ToolSpec) -> Result<Validator, String> {
     if parameters["type"] != "object" {
         return Err(r#"its `parameters` must be a schema with "type": "object""#.into());
     }
+    // MCP allows these at the root, so whoever asks for verbatim schemas gets them.
     if let Some(key) = ["oneOf", "anyOf", "allOf"].iter().find(|key| parameters.get(key).is_some())
+        && !is_verbatim
     {
         return Err(format!(
             "model providers refuse `{key}` at the root of `parameters`; move it into a property"
