@@ -21,6 +21,7 @@ pub(super) struct Merger(Mutex<Arc<Index>>);
 
 #[derive(Default)]
 struct Index {
+    revision: u64,
     set_ids: Vec<u64>,
     order: Vec<Position>,
     by_name: HashMap<String, Position>,
@@ -36,7 +37,7 @@ impl Merger {
     pub(super) fn merge(&self, sets: Vec<ToolSet>) -> Merged {
         let mut last = self.0.lock();
         if !last.set_ids.iter().eq(sets.iter().map(|set| &set.id)) {
-            let index = Index::of(&sets);
+            let index = Index { revision: last.revision + 1, ..Index::of(&sets) };
             for collision in index.collisions.difference(&last.collisions) {
                 tracing::warn!("{collision}");
             }
@@ -47,6 +48,10 @@ impl Merger {
 }
 
 impl Merged {
+    pub(super) fn revision(&self) -> u64 {
+        self.index.revision
+    }
+
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = &Offer> {
         self.index.order.iter().map(|&position| at(&self.sets, position))
     }

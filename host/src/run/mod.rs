@@ -72,6 +72,12 @@ impl Run {
         self.tools.get(name)
     }
 
+    /// Two runs of one [`Toolbox`] with the same revision have the same tools. It keys a cache of
+    /// what is derived from them, and unlike a kept run holds no code loaded.
+    pub fn revision(&self) -> u64 {
+        self.tools.revision()
+    }
+
     /// Calls a tool. Every failure is an [`Outcome`] that a model can read.
     ///
     /// Dropping the future cancels the call. It holds its own tool alone, not the run.
