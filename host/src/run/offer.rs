@@ -96,19 +96,7 @@ impl Offer {
 
     /// Checks arguments against the schema as declared, as each call does after middleware.
     pub fn check_args(&self, args: &Value) -> Result<(), ToolError> {
-        const MOST_FAULTS: usize = 3;
-        check_shape(args)?;
-        if self.0.validator.is_valid(args) {
-            return Ok(());
-        }
-        let faults = self.0.validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
-            let place = fault.instance_path().as_str().trim_start_matches('/');
-            let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
-            let text = fault.masked_with(subject.as_str()).to_string();
-            let names_place = place.is_empty() || text.contains(&subject);
-            cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
-        });
-        Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
+        check_args(&self.0.validator, args)
     }
 
     pub(super) fn tool(&self) -> &Arc<dyn Tool> {
@@ -131,6 +119,22 @@ impl fmt::Debug for Offer {
         f.debug_struct("Offer").field("name", &self.name()).field("plugin", &self.plugin()).finish()
     }
 }
+
+fn check_args(validator: &Validator, args: &Value) -> Result<(), ToolError> {
+        const MOST_FAULTS: usize = 3;
+        check_shape(args)?;
+        if validator.is_valid(args) {
+            return Ok(());
+        }
+        let faults = validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
+            let place = fault.instance_path().as_str().trim_start_matches('/');
+            let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
+            let text = fault.masked_with(subject.as_str()).to_string();
+            let names_place = place.is_empty() || text.contains(&subject);
+            cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
+        });
+        Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
+    }
 
 fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Validator, String> {
     let ToolSpec { name, parameters, output_schema, .. } = spec;
@@ -181,4 +185,9 @@ pub(super) fn check_shape(args: &Value) -> Result<(), ToolError> {
         return Err(ToolError::invalid_args(why));
     }
     Ok(())
+}
+
+/// Checks arguments for a tool that is not on offer in their run. It compiles the schema anew.
+pub(crate) fn check_against(spec: &ToolSpec, args: &Value) -> Result<(), ToolError> {
+    check_args(&check_spec(spec).map_err(ToolError::failed)?, args)
 }

@@ -1,0 +1,175 @@
+//! Holds what a plugin sends to the rules of `toolbay.h`, before any of it is copied.
+//!
+//! Invariant: the sink hears one end for each call, nothing after it, and nothing too large.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use toolbay_abi::kind;
+
+use super::Sink;
+
+pub(crate) const MAX_MANIFEST: usize = 16 << 20;
+const MAX_LOG: usize = 16 << 10;
+const ANSWERS: RangeInclusive<u32> = 10..=19;
+
+pub(super) struct Switchboard {
+    sink: Arc<dyn Sink>,
+    max_message: usize,
+    /// The answer to `start`, until `start` has returned.
+    greeting: Mutex<Greeting>,
+    open: Mutex<BTreeMap<u64, OpenCall>>,
+    is_stopping: AtomicBool,
+}
+
+enum Greeting {
+    Awaited,
+    Sent(Result<Vec<u8>, String>),
+    Taken,
+}
+
+struct OpenCall {
+    phase: Phase,
+    is_cancelled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Plain,
+    Subscribing,
+    Subscribed,
+}
+
+impl Switchboard {
+    pub(super) fn new(sink: Arc<dyn Sink>, max_message: usize) -> Self {
+        let (open, is_stopping) = Default::default();
+        Self { sink, max_message, greeting: Mutex::new(Greeting::Awaited), open, is_stopping }
+    }
+
+    pub(super) fn take_greeting(&self) -> Result<Vec<u8>, String> {
+        match std::mem::replace(&mut *self.greeting.lock(), Greeting::Taken) {
+            Greeting::Sent(greeting) => greeting,
+            _ => Err("sent neither MANIFEST nor FAILED from `start`; send one of them".into()),
+        }
+    }
+
+    pub(super) fn open(&self, call: u64, is_subscription: bool) {
+        let phase = if is_subscription { Phase::Subscribing } else { Phase::Plain };
+        self.open.lock().insert(call, OpenCall { phase, is_cancelled: false });
+    }
+
+    /// Returns whether this is news to the plugin.
+    pub(super) fn cancel(&self, call: u64) -> bool {
+        let mut open = self.open.lock();
+        open.get_mut(&call).is_some_and(|open| !std::mem::replace(&mut open.is_cancelled, true))
+    }
+
+    /// Returns the calls that are still open.
+    pub(super) fn begin_stopping(&self) -> Vec<u64> {
+        self.is_stopping.store(true, Ordering::SeqCst);
+        self.open.lock().keys().copied().collect()
+    }
+
+    pub(super) fn has_open_calls(&self) -> bool {
+        !self.open.lock().is_empty()
+    }
+
+    pub(super) fn is_cancelled(&self, call: u64) -> bool {
+        self.is_stopping.load(Ordering::SeqCst)
+            || call != 0 && self.open.lock().get(&call).is_none_or(|open| open.is_cancelled)
+    }
+
+    /// A payload of `None` is a null pointer with a length. Returns false if the call has ended.
+    pub(super) fn send(&self, call: u64, kind: u32, payload: Option<&[u8]>) -> bool {
+        match kind {
+            kind::LOG_ERROR..=kind::LOG_TRACE => {
+                let line = payload.unwrap_or_default();
+                self.sink.deliver(call, kind, line[..line.len().min(MAX_LOG)].into());
+                true
+            }
+            kind::MANIFEST | kind::FAILED if call == 0 => self.greet(kind, payload),
+            kind::EVENT | kind::LAST_EVENT => self.advance(call, kind, payload),
+            _ if ANSWERS.contains(&kind) => self.advance(call, kind, payload),
+            _ if call == 0 || self.is_cancelled(call) => false,
+            kind::PROGRESS | kind::UPDATE => {
+                if let Ok(payload) = screen(payload, self.max_message) {
+                    self.sink.deliver(call, kind, payload.into());
+                }
+                true
+            }
+            _ => true,
+        }
+    }
+
+    fn greet(&self, kind: u32, payload: Option<&[u8]>) -> bool {
+        let mut greeting = self.greeting.lock();
+        if !matches!(*greeting, Greeting::Awaited) {
+            return false;
+        }
+        *greeting = Greeting::Sent(match (kind, payload.unwrap_or_default()) {
+            (kind::FAILED, why) => {
+                let why = String::from_utf8_lossy(&why[..why.len().min(MAX_LOG)]);
+                Err(format!("failed to start: {why}"))
+            }
+            (_, manifest) if manifest.len() > MAX_MANIFEST => {
+                Err("sent a manifest of more than 16 MiB; split the plugin".into())
+            }
+            (_, manifest) => Ok(manifest.to_vec()),
+        });
+        true
+    }
+
+    /// Takes an answer or an event, and moves its call on.
+    fn advance(&self, call: u64, kind: u32, payload: Option<&[u8]>) -> bool {
+        let mut calls = self.open.lock();
+        let Some(open) = calls.get_mut(&call) else { return false };
+        let is_subscribed = open.phase == Phase::Subscribed;
+        let message = match kind {
+            kind::TEXT | kind::OUTPUT if is_subscribed => return true,
+            kind::EVENT if is_subscribed && open.is_cancelled => return false,
+            kind::EVENT | kind::LAST_EVENT if !is_subscribed => {
+                Err("the plugin sent an event outside a subscription".to_owned())
+            }
+            _ => screen(payload, self.max_message),
+        };
+        let stays_open = message.as_ref().is_ok_and(|payload| match (kind, open.phase) {
+            (kind::EVENT, _) | (kind::TEXT, Phase::Subscribing) => true,
+            (kind::OUTPUT, Phase::Subscribing) => is_success(payload),
+            _ => false,
+        });
+        if stays_open {
+            open.phase = Phase::Subscribed;
+        } else {
+            calls.remove(&call);
+        }
+        drop(calls);
+        match &message {
+            Ok(payload) => self.sink.deliver(call, kind, (*payload).into()),
+            Err(fault) => self.sink.deliver(call, kind::FAILED, fault.as_bytes().into()),
+        }
+        message.is_ok()
+    }
+}
+
+fn screen(payload: Option<&[u8]>, most: usize) -> Result<&[u8], String> {
+    let payload = payload.ok_or("the plugin sent a NULL pointer with a length")?;
+    if payload.len() <= most {
+        return Ok(payload);
+    }
+    let [size, most] = [payload.len(), most].map(|bytes| ByteSize::b(bytes as u64));
+    Err(format!(
+        "the plugin sent {size}, and the limit is {most}; ask for less, or raise `max_message`"
+    ))
+}
+
+fn is_success(output: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Verdict {
+        is_error: Option<bool>,
+    }
+    serde_json::from_slice(output).is_ok_and(|verdict: Verdict| verdict.is_error != Some(true))
+}

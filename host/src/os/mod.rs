@@ -1,0 +1,26 @@
+//! What differs between operating systems. Each platform offers the same names.
+
+#[cfg(unix)]
+mod unix;
+
+use std::fs::File;
+use std::io;
+
+#[cfg(unix)]
+pub(crate) use unix::*;
+
+/// Takes this process's standard input and output for a protocol, and returns them in that order.
+///
+/// Whatever else then reads standard input finds it empty, and whatever else prints goes to
+/// standard error. A program that speaks a protocol on these streams calls this once, before any
+/// in-process plugin loads.
+pub fn claim_stdio() -> io::Result<(File, File)> {
+    take_stdio()
+}
+
+/// Maps a private copy for reading.
+#[allow(unsafe_code)]
+pub(crate) fn map_private_copy(file: &File) -> io::Result<memmap2::Mmap> {
+    // SAFETY: the copy lies in a folder that only this host writes, and is never changed.
+    unsafe { memmap2::Mmap::map(file) }
+}
