@@ -17,13 +17,15 @@ pub struct Call {
     pub(super) id: Option<String>,
     pub(super) values: Map<String, Value>,
     pub(super) observer: Option<Observer>,
+    pub(super) gathers: bool,
 }
 
 impl Call {
     /// A call of `tool` with a JSON object of arguments. `null` counts as `{}`.
     pub fn new(tool: impl Into<String>, args: Value) -> Self {
         let args = if args.is_null() { Map::new().into() } else { args };
-        Self { tool: tool.into(), args, id: None, values: Map::new(), observer: None }
+        let (id, values, observer, gathers) = Default::default();
+        Self { tool: tool.into(), args, id, values, observer, gathers }
     }
 
     /// Sets the id that the model gave this call. Without it, one is made up.
@@ -40,6 +42,13 @@ impl Call {
     /// that arrive faster than it takes them are dropped.
     pub fn observe(self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// For a caller that has no place for a [`Subscription`]: keeps the call open until the last
+    /// event, shows the observer each event as an update, and answers with them all. After 1 MiB
+    /// of events it ends the subscription, and says so.
+    pub fn gather_events(self) -> Self {
+        Self { gathers: true, ..self }
     }
 }
 

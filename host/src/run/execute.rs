@@ -17,7 +17,7 @@ use tracing::Level;
 use super::event::Observer;
 use super::line::Line;
 use super::{Call, Event, EventKind, Middleware, Offer, Outcome, Request, Scene};
-use super::{middleware, offer, subscription};
+use super::{gather, middleware, offer, subscription};
 
 /// The target of the one line that each call logs. It never holds arguments or results.
 const CALL_LOG: &str = "toolbay::calls";
@@ -40,6 +40,7 @@ pub(super) async fn execute(
     scene: Option<Arc<Scene>>,
     call: Call,
 ) -> Outcome {
+    let gathers = call.gathers;
     let (mut open, args, notes) = OpenCall::new(call, offer.as_ref());
     let admitted = match &offer {
         Some(offer) => admit(offer, &policy, scene.as_deref(), &open.line, args)
@@ -57,7 +58,10 @@ pub(super) async fn execute(
     let outcome = match notes {
         None => Outcome::of(work.await),
         Some(notes) if offer.spec().subscription => {
-            subscription::open(work, open.line.clone(), notes, |note| open.show(note)).await
+            let line = open.line.clone();
+            let opened = subscription::open(work, line, notes, |note| open.show(note)).await;
+            let show = |output: &Output| open.emit(EventKind::Update(output));
+            if gathers { gather::gather(opened, show).await } else { opened }
         }
         Some(notes) => Outcome::of(open.relay(work, notes).await),
     };
@@ -154,7 +158,7 @@ struct OpenCall<'a> {
 
 impl<'a> OpenCall<'a> {
     fn new(call: Call, offer: Option<&'a Offer>) -> (Self, Value, Option<UnboundedReceiver<Note>>) {
-        let Call { tool, args, id, values, observer } = call;
+        let Call { tool, args, id, values, observer, .. } = call;
         let mut line = Line::new(tool, id, values, observer.is_some());
         let sends = observer.is_some() || offer.is_some_and(|offer| offer.spec().subscription);
         let notes = sends.then(|| line.open_queue());

@@ -116,7 +116,7 @@ fn weight(note: &Note) -> usize {
         }
 }
 
-fn output_weight(output: &Output) -> usize {
+pub(super) fn output_weight(output: &Output) -> usize {
     let blocks = output.content.iter().map(|block| match block {
         Content::Text { text, .. } => text.len(),
         Content::Image { data, mime_type, .. } | Content::Audio { data, mime_type, .. } => {

@@ -11,6 +11,7 @@ mod definitions;
 mod display;
 mod event;
 mod execute;
+mod gather;
 mod line;
 mod merge;
 mod middleware;

@@ -1,0 +1,91 @@
+//! One tool of a run, as MoFA describes it and gives it input.
+
+use mofa_kernel::agent::{
+    AgentContext, AgentError, AgentResult, ToolInput, ToolMetadata, ToolResult,
+};
+use serde_json::{Value, json};
+use toolbay_host::{Call, Offer, Run};
+
+use crate::call;
+
+/// The key in a tool's custom metadata for what MoFA has no field for. It also marks the tools
+/// that `sync` may replace, even in a registry that wraps them.
+const MARK: &str = "toolbay";
+
+pub(crate) fn is_ours(metadata: &ToolMetadata) -> bool {
+    metadata.custom.contains_key(MARK)
+}
+
+pub(crate) struct Tool {
+    pub(crate) run: Run,
+    pub(crate) offer: Offer,
+}
+
+#[async_trait::async_trait]
+impl mofa_kernel::agent::Tool for Tool {
+    fn name(&self) -> &str {
+        self.offer.name()
+    }
+
+    fn description(&self) -> &str {
+        &self.offer.spec().description
+    }
+
+    fn parameters_schema(&self) -> Value {
+        self.offer.parameters().clone()
+    }
+
+    fn metadata(&self) -> ToolMetadata {
+        let spec = self.offer.spec();
+        let facts = spec.metadata.clone();
+        let rest = json!({
+            "plugin": self.offer.plugin(),
+            "version": self.offer.plugin_version(),
+            "label": spec.label,
+            "is_read_only": facts.is_read_only,
+            "output_schema": self.offer.output_schema(),
+        });
+        ToolMetadata {
+            category: facts.category,
+            tags: facts.tags,
+            is_dangerous: facts.is_dangerous,
+            requires_network: facts.requires_network,
+            requires_filesystem: facts.requires_filesystem,
+            custom: facts.custom.into_iter().chain([(MARK.into(), rest)]).collect(),
+        }
+    }
+
+    fn requires_confirmation(&self) -> bool {
+        self.offer.spec().requires_confirmation
+    }
+
+    fn validate_input(&self, input: &ToolInput) -> AgentResult<()> {
+        let checked = self.offer.check_args(&self.arguments(input.arguments.clone()));
+        checked.map_err(|why| AgentError::InvalidInput(why.message().into()))
+    }
+
+    async fn execute(&self, input: ToolInput, context: &AgentContext) -> ToolResult {
+        let values = call::values(context, input.raw_input).await;
+        let call = Call::new(self.name(), self.arguments(input.arguments)).values(values);
+        call::execute(&self.run, call, context).await
+    }
+}
+
+impl Tool {
+    /// Raw input is text: a JSON object, or else the value of the tool's one required argument.
+    fn arguments(&self, given: Value) -> Value {
+        let text = match given {
+            Value::String(text) => text,
+            Value::Null => return json!({}),
+            other => return other,
+        };
+        if let Ok(object @ Value::Object(_)) = serde_json::from_str(&text) {
+            return object;
+        }
+        match self.offer.spec().parameters["required"].as_array().map(Vec::as_slice) {
+            Some([Value::String(only)]) => json!({ only: text }),
+            None | Some([]) if text.trim().is_empty() => json!({}),
+            _ => text.into(),
+        }
+    }
+}
