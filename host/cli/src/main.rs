@@ -1,3 +1,118 @@
-//! The toolbay command.
+//! The `toolbay` command: reads the command line, and hands a [`Session`] to one command's module.
+//!
+//! Invariant: results go to stdout, and all else to stderr.
 
-fn main() {}
+mod call;
+mod completions;
+mod console;
+mod dev;
+mod exit;
+mod input;
+mod list;
+mod logging;
+mod options;
+mod os;
+mod project;
+mod results;
+mod serve;
+mod session;
+mod status;
+mod text;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use logging::Audience;
+use options::Options;
+use session::Session;
+
+/// Hot-loads AI-agent tools from a folder of plugins, and serves them.
+#[derive(Parser)]
+#[command(name = "toolbay", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the folder's tools over MCP
+    Serve(serve::Args),
+    /// List the tools on offer
+    List(list::Args),
+    /// Call a tool
+    Call(call::Args),
+    /// Load the folder afresh, and show what became of each file and why
+    Status(status::Args),
+    /// Build plugins and call them at a prompt; rebuild and reload on save
+    Dev(dev::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+fn main() -> ExitCode {
+    toolbay_host::enable_workers();
+    let Cli { command, options } = parse();
+    if matches!(command, Command::Dev(_)) {
+        ask_for_backtraces();
+    }
+    let code = run(command, options).unwrap_or_else(|error| exit::report(&error));
+    console::finish();
+    code
+}
+
+fn run(command: Command, options: Options) -> anyhow::Result<ExitCode> {
+    let audience = match command {
+        Command::Serve(_) => Audience::Operator,
+        Command::Dev(_) => Audience::Author,
+        Command::List(_) | Command::Call(_) => Audience::Script,
+        _ => Audience::Report,
+    };
+    logging::start(&options, audience)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the async runtime")?;
+    let result = runtime.block_on(async {
+        let session = Session::open(options)?;
+        match command {
+            Command::Serve(args) => serve::run(args, session).await,
+            Command::List(args) => list::run(args, session).await,
+            Command::Call(args) => call::run(args, session).await,
+            Command::Status(args) => status::run(args, session).await,
+            Command::Dev(args) => dev::run(args, session).await,
+            Command::Completions(args) => completions::run(args, session).await,
+        }
+    });
+    // A thread may be stuck on a stream that nobody serves.
+    runtime.shutdown_background();
+    result
+}
+
+/// The whole command line. Each command has its own copy of the options, because a repeated
+/// `global` one would lose the values that stand before the command.
+fn grammar() -> clap::Command {
+    Cli::command().mut_subcommands(Options::augment_args)
+}
+
+fn parse() -> Cli {
+    let matches = grammar().get_matches();
+    let parsed = Cli::from_arg_matches(&matches).and_then(|mut cli| {
+        if let Some((_, after)) = matches.subcommand() {
+            cli.options.extend(Options::from_arg_matches(after)?);
+        }
+        Ok(cli)
+    });
+    parsed.unwrap_or_else(|error| error.exit())
+}
+
+/// Workers inherit the variable, so a plugin's panic prints its backtrace.
+#[allow(unsafe_code)]
+fn ask_for_backtraces() {
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        // SAFETY: `main` calls this before it starts any thread.
+        unsafe { std::env::set_var("RUST_BACKTRACE", "1") };
+    }
+}

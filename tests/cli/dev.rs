@@ -1,0 +1,266 @@
+//! `toolbay dev` over a pipe, on C projects, which build in a moment.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+
+use crate::desk::{Desk, Running};
+
+pub const GREETER: &str = include_str!("greeter.c");
+pub const SOURCE: &str = "greeter/greeter.c";
+
+pub fn desk_with_greeter() -> Desk {
+    let desk = Desk::new();
+    desk.write(SOURCE, GREETER);
+    desk
+}
+
+fn started(desk: &Desk) -> Running {
+    let mut dev = desk.start("dev greeter");
+    dev.stderr.until("greet [mood=warm|curt]\n");
+    dev
+}
+
+/// A project whose Makefile has `before` and `after` around the compiler's line.
+fn with_makefile(before: &str, after: &str) -> Desk {
+    let desk = desk_with_greeter();
+    desk.write("greeter/toolbay.h", toolbay_abi::HEADER);
+    let compile = "$(CC) $(CFLAGS) -shared -fPIC -o build/new $<";
+    let recipe = ["mkdir -p build", before, compile, after, "mv build/new $@"].join("\n\t");
+    desk.write("greeter/Makefile", format!("build/greeter{DLL_SUFFIX}: greeter.c\n\t{recipe}\n"));
+    desk
+}
+
+#[test]
+fn lines_from_a_pipe_are_called_and_only_results_reach_stdout() {
+    let desk = desk_with_greeter();
+    let mut dev = desk.start("dev greeter");
+
+    dev.send("\u{feff}greet\r\n\n# a comment\necho text='a b'\necho {\"n\": 1}");
+
+    let dev = dev.finish().exits(0).says("added echo, greet").says("[greeter] printed by greet");
+    assert_eq!(dev.stdout, "Hello\n{\"text\":\"a b\"}\n{\"n\":1}\n");
+}
+
+#[test]
+fn a_bad_line_is_named_and_the_rest_still_run() {
+    let desk = desk_with_greeter();
+    let mut dev = desk.start("dev greeter/greeter.c");
+
+    dev.send(b"gret\ngreet mood=odd\necho a='b\n\xff\n:nonsense\ngreet\n");
+
+    let dev = dev.finish().exits(1).says("did you mean greet?").says("`mood`");
+    let dev = dev.says("quote is not closed").says("not UTF-8").says("no command :nonsense");
+    assert_eq!(dev.stdout, "Hello\n");
+}
+
+#[test]
+fn a_save_alone_rebuilds_and_tells_which_tools_differ() {
+    let desk = desk_with_greeter();
+    let mut dev = started(&desk);
+
+    desk.write(SOURCE, GREETER.replace("\\\"echo", "\\\"repeat").replace("Greets.", "Hails."));
+
+    dev.stderr.until("added repeat; changed greet; removed echo\n");
+    assert_eq!(dev.ask("repeat n=1"), r#"{"n":1}"#);
+}
+
+#[test]
+fn a_line_sent_after_a_save_gets_the_saved_code_however_the_editor_saves() {
+    let desk = desk_with_greeter();
+    let mut dev = started(&desk);
+
+    for round in 0..6 {
+        let source = GREETER.replace("Hello", &format!("Hi {round}"));
+        match round % 3 {
+            0 => {}
+            1 => std::fs::rename(desk.path(SOURCE), desk.path("greeter/greeter.c~")).unwrap(),
+            _ => std::fs::rename(desk.write("greeter/.new", &source), desk.path(SOURCE)).unwrap(),
+        }
+        if round % 3 != 2 {
+            desk.write(SOURCE, &source);
+        }
+        assert_eq!(dev.ask("greet"), format!("Hi {round}"));
+    }
+}
+
+#[test]
+fn compiler_errors_are_shown_while_the_last_good_build_serves() {
+    let desk = desk_with_greeter();
+    let mut dev = started(&desk);
+
+    desk.write(SOURCE, GREETER.replace("\"Hello\"", "undeclared_word"));
+
+    assert!(dev.stderr.until("the last good build serves").contains("undeclared_word"));
+    assert_eq!(dev.ask("greet"), "Hello");
+    desk.write(SOURCE, GREETER.replace("Hello", "Mended"));
+    assert_eq!(dev.ask("greet"), "Mended");
+    dev.finish().exits(0);
+}
+
+#[test]
+fn a_project_that_never_built_can_be_mended_or_else_ends_in_failure() {
+    let desk = Desk::new();
+    desk.write(SOURCE, "#error not yet");
+    desk.run("dev greeter").exits(1).says("not yet");
+
+    let mut dev = desk.start("dev greeter");
+    dev.stderr.until("does not build");
+    desk.write(SOURCE, GREETER);
+
+    dev.stderr.until("added echo, greet");
+}
+
+#[test]
+fn a_build_that_the_host_refuses_is_told_with_the_reason() {
+    let desk = desk_with_greeter();
+    let mut dev = started(&desk);
+
+    desk.write(SOURCE, GREETER.replace("TOOLBAY_MANIFEST, manifest", "TOOLBAY_FAILED, \"no key\""));
+
+    dev.stderr.until("is rejected: ");
+    assert!(dev.stderr.line().contains("no key"));
+    assert_eq!(dev.ask("greet"), "Hello");
+    dev.finish().exits(1);
+
+    desk.write(SOURCE, "int no_plugin;");
+    desk.run("dev greeter").exits(1).says("is skipped: ");
+}
+
+#[test]
+fn what_is_no_source_starts_no_build() {
+    let desk = desk_with_greeter();
+    let mut dev = started(&desk);
+
+    for name in ["notes.txt", ".greeter.c.swp", ".#greeter.c", "greeter.c~", ".git/x.c"] {
+        desk.write(format!("greeter/{name}"), "not C");
+    }
+
+    assert_eq!(dev.ask("greet"), "Hello");
+    assert_eq!(dev.finish().exits(0).stderr.matches("building").count(), 1);
+}
+
+#[test]
+fn the_commands_describe_tools_and_workers() {
+    let desk = desk_with_greeter();
+    let mut dev = desk.start("dev greeter");
+
+    dev.send(":tools\n:help greet\nhelp\n:build\n:status\n:quit\ngreet\n");
+
+    let dev = dev.wait().exits(0).says("no tool added, changed or removed");
+    for words in ["Echoes.", "mood: How.", ":status", "(greeter 1.0.0)", "pid: "] {
+        assert!(dev.stdout.contains(words), "no {words:?} in {}", dev.stdout);
+    }
+    assert!(!dev.stdout.contains("Hello"));
+}
+
+#[test]
+fn settings_beside_the_project_apply() {
+    let desk = desk_with_greeter();
+    desk.write("greeter/toolbay.toml", "[plugin.greeter]\nprefix = 'my_'\nconfig = { key = 7 }");
+
+    desk.run("dev greeter").exits(0).says("added my_echo, my_greet").says(r#"{"key":7}"#);
+}
+
+#[test]
+fn several_projects_of_different_kinds_are_served_together() {
+    let desk = with_makefile("", "");
+    let library = format!("{DLL_PREFIX}calculator{DLL_SUFFIX}");
+    desk.write(&library, crate::calculator());
+    let mut dev = desk.start(&format!("dev greeter {library}"));
+
+    assert_eq!(dev.ask("greet"), "Hello");
+    assert_eq!(dev.ask("calculator operation=mul a=6 b=7"), "42");
+    desk.write(SOURCE, GREETER.replace("Hello", "Made"));
+    assert_eq!(dev.ask("greet"), "Made");
+}
+
+#[test]
+fn a_save_during_make_is_built_although_the_result_looks_newer() {
+    let hold = "touch compiled; until test -e go; do sleep 0.05; done; touch build/new";
+    let desk = with_makefile("", hold);
+    let mut dev = desk.start("dev greeter");
+    crate::desk::eventually("make has compiled", || desk.path("greeter/compiled").metadata().ok());
+
+    desk.write(SOURCE, GREETER.replace("Hello", "Late"));
+    desk.write("greeter/go", "");
+
+    assert_eq!(dev.ask("greet"), "Late");
+}
+
+#[test]
+fn a_makefile_that_rewrites_a_source_comes_to_rest() {
+    let desk = with_makefile("echo '#define N 1' > generated.h", "");
+
+    assert_eq!(desk.start("dev greeter").ask("greet"), "Hello");
+}
+
+#[test]
+fn a_path_that_is_no_project_is_bad_usage() {
+    let desk = Desk::new();
+    desk.write("notes/notes.txt", "");
+
+    for path in ["missing", "notes", "notes/notes.txt"] {
+        desk.run(&format!("dev {path}")).exits(2).says(&format!("{path} is not a plugin project"));
+    }
+}
+
+#[test]
+fn a_missing_compiler_and_a_makefile_without_a_library_are_named() {
+    let desk = desk_with_greeter();
+    let dev = Running::start(desk.command("dev greeter").env("CC", "no-such-cc"));
+    dev.finish().exits(1).says("cannot run no-such-cc").says("install a C compiler");
+
+    desk.write("greeter/Makefile", "all:\n\ttrue\n");
+    desk.run("dev greeter").exits(1).says("make left no");
+}
+
+#[test]
+fn the_stage_of_a_killed_dev_is_swept_and_that_of_a_live_one_is_not() {
+    let desk = desk_with_greeter();
+    let stages = || {
+        let entries = desk.path("cache/dev").read_dir().unwrap().flatten();
+        entries.filter(|entry| entry.path().is_dir()).count()
+    };
+    let mut live = started(&desk);
+    drop(started(&desk));
+    assert_eq!(stages(), 2);
+
+    desk.run("dev greeter").exits(0);
+
+    assert_eq!(stages(), 1);
+    assert_eq!(live.ask("greet"), "Hello");
+    live.finish().exits(0);
+    assert_eq!(stages(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_during_a_build_ends_the_compiler_too() {
+    let desk = with_makefile("echo $$$$ > new && mv new pid && exec sleep 600", "");
+    let dev = desk.start("dev greeter");
+    let read_pid = || std::fs::read_to_string(desk.path("greeter/pid")).ok();
+    let compiler = crate::desk::eventually("the build runs", read_pid);
+
+    dev.signal(nix::sys::signal::Signal::SIGTERM);
+
+    dev.wait().exits(143);
+    crate::signals::await_end(&compiler);
+}
+
+#[test]
+#[ignore = "needs gdb: run .ci/steps/debugger"]
+fn a_debugger_attaches_to_the_worker_and_finds_its_source_lines() {
+    let desk = desk_with_greeter();
+    let mut dev = desk.start("dev greeter");
+    dev.stderr.until("runs as pid ");
+    let script = ["break answer", "echo armed\\n", "continue", "print tool.ptr", "detach"];
+    let mut gdb = std::process::Command::new("gdb");
+    gdb.args(["-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", &dev.stderr.line()]);
+    gdb.args(script.iter().flat_map(|line| ["-ex", line])).stdout(std::process::Stdio::piped());
+    let mut gdb = Running::start(&mut gdb);
+    gdb.stdout.until("armed");
+
+    assert_eq!(dev.ask("greet"), "Hello");
+
+    let session = gdb.finish().exits(0).stdout;
+    assert!(session.contains("greeter.c:") && session.contains("\"greet\""), "{session}");
+}

@@ -1,0 +1,101 @@
+//! `toolbay dev` on Cargo projects. They share one target folder, so the SDK is built once.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::desk::{Desk, Running};
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const COLD_BUILD: Duration = Duration::from_secs(1800);
+
+const PLUGIN: &str = r#"
+use toolbay_plugin_api::{export, tool};
+
+/// Says a word.
+#[tool]
+fn word() -> String {
+    println!("about to speak");
+    format!("{} {}", words::FIRST, include_str!("../second.txt"))
+}
+
+/// Panics.
+#[tool]
+fn stumble() -> String {
+    deep_inside()
+}
+
+fn deep_inside() -> String {
+    panic!("lost my footing")
+}
+
+export!(word, stumble);
+"#;
+
+/// `toolbay` with the words of `line`, building offline into the shared target folder.
+pub fn start(desk: &Desk, line: &str) -> Running {
+    let mut command = desk.command(line);
+    command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects"));
+    let mut running = Running::start(command.env("CARGO_NET_OFFLINE", "true"));
+    (running.stdout.deadline, running.stderr.deadline) = (COLD_BUILD, COLD_BUILD);
+    running
+}
+
+fn manifest(name: &str, rest: &str) -> String {
+    format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2024'\n{rest}")
+}
+
+fn workspace() -> Desk {
+    let desk = Desk::new();
+    let root = "[workspace]\nresolver = '3'\nmembers = ['*-crate']\n[profile.dev]\ndebug = false";
+    desk.write("my work/Cargo.toml", root);
+    desk.write("my work/Cargo.lock", std::fs::read(format!("{REPOSITORY}/Cargo.lock")).unwrap());
+    let plugin = format!(
+        "[lib]\ncrate-type = ['cdylib']\n[dependencies]\nwords.path = '../words-crate'\n\
+         toolbay-plugin-api.path = '{REPOSITORY}/plugin-api'"
+    );
+    desk.write("my work/speaker-crate/Cargo.toml", manifest("speaker", &plugin));
+    desk.write("my work/speaker-crate/src/lib.rs", PLUGIN);
+    desk.write("my work/speaker-crate/second.txt", "two");
+    desk.write("my work/words-crate/Cargo.toml", manifest("words", ""));
+    desk.write("my work/words-crate/src/lib.rs", r#"pub const FIRST: &str = "one";"#);
+    desk.write("my work/other-crate/Cargo.toml", manifest("other", ""));
+    desk.write("my work/other-crate/src/lib.rs", r#"compile_error!("no plugin needs this");"#);
+    desk
+}
+
+#[test]
+fn a_workspace_follows_every_input_and_shows_errors_prints_and_panics() {
+    let desk = workspace();
+    let mut dev = start(&desk, "dev 'my work'");
+    let first_build = dev.stderr.until("my work in ");
+    assert!(first_build.contains("Compiling speaker"), "{first_build}");
+    assert_eq!(dev.ask("word"), "one two");
+    dev.stderr.until("[speaker] about to speak");
+
+    desk.write("my work/words-crate/src/lib.rs", r#"pub const FIRST: &str = "uno";"#);
+    assert_eq!(dev.ask("word"), "uno two");
+    desk.write("my work/speaker-crate/second.txt", "dos");
+    assert_eq!(dev.ask("word"), "uno dos");
+
+    desk.write("my work/speaker-crate/src/lib.rs", PLUGIN.replace("FIRST", "THIRD"));
+    let errors = dev.stderr.until("the last good build serves");
+    assert!(errors.contains("cannot find value `THIRD`") && errors.contains("lib.rs:8"), "{errors}");
+    assert_eq!(dev.ask("word"), "uno dos");
+
+    dev.send("stumble\n");
+    let dev = dev.finish().exits(1).says("lib.rs:18:5: lost my footing");
+    dev.says("speaker::deep_inside");
+}
+
+#[test]
+fn a_broken_manifest_and_a_missing_crate_type_are_explained() {
+    let desk = Desk::new();
+    desk.write("plain/src/lib.rs", "");
+    desk.write("plain/Cargo.toml", "[package");
+    let mut dev = start(&desk, "dev plain/Cargo.toml");
+    assert!(dev.stderr.until("does not build").contains("Cargo.toml:1"));
+
+    desk.write("plain/Cargo.toml", manifest("plain", "[workspace]"));
+
+    dev.stderr.until(r#"add `crate-type = ["cdylib"]`"#);
+}
