@@ -34,8 +34,7 @@ pub use definitions::Format;
 pub use display::{check_display_script, display_text};
 pub use event::{Event, EventKind};
 pub use middleware::{Decision, Middleware, Request};
-#[allow(unused_imports)]
-pub(crate) use offer::Origin;
+pub(crate) use offer::{Origin, check_against};
 pub use offer::{InvalidTool, Offer};
 pub use registry::Registry;
 pub use source::{ToolSet, ToolSource};

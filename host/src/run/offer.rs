@@ -99,6 +99,11 @@ impl Offer {
         check_args(&self.0.validator, args)
     }
 
+    /// Equal for clones of one offer, while it lives.
+    pub(crate) fn identity(&self) -> *const () {
+        Arc::as_ptr(&self.0).cast()
+    }
+
     pub(super) fn tool(&self) -> &Arc<dyn Tool> {
         &self.0.tool
     }
@@ -189,5 +194,5 @@ pub(super) fn check_shape(args: &Value) -> Result<(), ToolError> {
 
 /// Checks arguments for a tool that is not on offer in their run. It compiles the schema anew.
 pub(crate) fn check_against(spec: &ToolSpec, args: &Value) -> Result<(), ToolError> {
-    check_args(&check_spec(spec).map_err(ToolError::failed)?, args)
+    check_args(&check_spec(spec, true).map_err(ToolError::failed)?, args)
 }

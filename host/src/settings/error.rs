@@ -16,6 +16,10 @@ impl SettingsError {
         Self { file: file.to_owned(), line, message }
     }
 
+    pub(crate) fn unreadable(file: &Path, error: &std::io::Error) -> Self {
+        Self::new(file, None, format!("cannot be read: {error}"))
+    }
+
     /// The file at fault.
     pub fn file(&self) -> &Path {
         &self.file

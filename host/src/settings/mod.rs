@@ -26,11 +26,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::error::SettingsError;
 pub use self::plugin::PluginSettings;
-#[allow(unused_imports)]
 pub(crate) use self::resolve::{Access, Confinement, LaunchSettings};
 pub use self::sandbox::Sandbox;
 pub use self::secret::Secret;
-#[allow(unused_imports)]
 pub(crate) use self::text::{is_blank, read_file};
 
 /// The defaults for all plugins, and a table for each plugin that differs.
@@ -64,8 +62,7 @@ impl Settings {
     /// Reads a `toolbay.toml`. Relative paths in it start at its folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, SettingsError> {
         let path = path.as_ref();
-        let bytes = text::read_file(path)
-            .map_err(|error| SettingsError::new(path, None, format!("cannot be read: {error}")))?;
+        let bytes = text::read_file(path).map_err(|error| SettingsError::unreadable(path, &error))?;
         Self::parse(&bytes, path)
     }
 

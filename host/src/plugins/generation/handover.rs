@@ -44,7 +44,9 @@ pub(in crate::plugins) async fn take_over(
         if started.is_ok() {
             *heir = Some(seat.clone());
         }
-        rival.farewell.send_modify(|farewell| farewell.is_handing_over = false);
+        rival.farewell.send_modify(|farewell| {
+            (farewell.is_handing_over, farewell.has_handed_over) = (false, started.is_ok());
+        });
         drop((heir, restart));
         if started.is_err() && rival.farewell.borrow().left.is_none() {
             // Now, not at its next call: whoever uses its port does not call first.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -37,6 +37,8 @@ pub(in crate::plugins) struct Launch {
     pub(in crate::plugins) instances: TaskTracker,
     pub(super) site: Arc<Site>,
     pub(super) log: PluginLog,
+    /// Known once it has started, and kept for as long as an instance is stopping.
+    pub(super) is_exclusive: AtomicBool,
     pub(super) calls: AtomicU64,
     pub(super) crashes: AtomicU64,
     pub(super) last_error: Mutex<Option<String>>,
@@ -62,6 +64,7 @@ impl Launch {
             folder,
             instances: site::counter(),
             site: site.clone(),
+            is_exclusive: AtomicBool::new(false),
             calls: AtomicU64::new(0),
             crashes: AtomicU64::new(0),
             last_error: Mutex::new(None),
@@ -79,6 +82,10 @@ impl Launch {
 
     pub(in crate::plugins) fn has_ended(&self) -> bool {
         self.ending.is_cancelled()
+    }
+
+    pub(in crate::plugins) fn is_exclusive(&self) -> bool {
+        self.is_exclusive.load(Ordering::Relaxed)
     }
 
     /// Says so if it runs in a worker against its settings.

@@ -50,6 +50,7 @@ struct Farewell {
     /// Why new runs no longer get this generation, as a predicate: "was replaced".
     left: Option<&'static str>,
     is_handing_over: bool,
+    has_handed_over: bool,
 }
 
 /// A start that failed, and when to try again.
@@ -72,6 +73,7 @@ impl Failure {
 impl Generation {
     async fn start(launch: Arc<Launch>) -> Result<Arc<Self>, String> {
         let (instance, manifest) = Instance::start(&launch).await?;
+        launch.is_exclusive.store(manifest.exclusive, Ordering::Relaxed);
         Ok(Arc::new(Self {
             room: Arc::new(Semaphore::new(launch.settings.max_calls + QUEUE)),
             launch,
@@ -85,6 +87,11 @@ impl Generation {
 
     pub(super) fn is_exclusive(&self) -> bool {
         self.manifest.exclusive
+    }
+
+    /// Whether it is exclusive, and a later generation has taken its calls for good.
+    pub(super) fn has_handed_over(&self) -> bool {
+        self.farewell.borrow().has_handed_over
     }
 
     /// Ends its subscriptions, which would otherwise keep it running. `why` is a predicate.
@@ -119,7 +126,7 @@ impl Generation {
 
     async fn restart(&self) -> Result<Arc<Instance>, ToolError> {
         let mut failure = self.restart.lock().await;
-        if self.heir.try_read().is_ok_and(|heir| heir.is_some()) {
+        if self.has_handed_over() {
             // Whoever asked gave up, and a handover has come between.
             return Err(ToolError::cancelled());
         }
