@@ -10,9 +10,9 @@ mod tools;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use toolbay_host::{Call, EventKind, Isolation};
+use toolbay_host::{Call, EventKind};
 
-const MODES: [Isolation; 2] = [Isolation::Process, Isolation::InProcess];
+use crate::MODES;
 
 /// The events of the calls that it observes, a line each, in the order in which they came.
 #[derive(Clone, Default)]

@@ -65,7 +65,7 @@ mod tests {
         assert_eq!(ask("").await, "count_words");
 
         let file = folder.path().join(format!("calculator{}", std::env::consts::DLL_SUFFIX));
-        std::fs::write(file, CALCULATOR).unwrap();
+        std::fs::write(file, toolbay_tests::library("calculator")).unwrap();
         plugins.rescan().await;
 
         assert_eq!(ask("").await, "count_words calculator");

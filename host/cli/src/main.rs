@@ -57,6 +57,7 @@ enum Command {
 fn main() -> ExitCode {
     toolbay_host::enable_workers();
     let Cli { command, options } = parse();
+    os::raise_file_limit();
     if matches!(command, Command::Dev(_)) {
         ask_for_backtraces();
     }

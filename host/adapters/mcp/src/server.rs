@@ -13,7 +13,7 @@ use crate::service::{Ending, Service};
 use crate::{Listener, http, meta, stdio};
 
 /// A client that starts a server soon kills one that does not exit.
-const STDIO_GRACE: Duration = Duration::from_secs(1);
+const STDIO_GRACE: Duration = Duration::from_millis(500);
 /// With a plugin's `stop`, within the 30 s that Kubernetes allows.
 const HTTP_GRACE: Duration = Duration::from_secs(20);
 
@@ -53,7 +53,7 @@ impl Server {
     }
 
     /// Sets how long open calls may take after [`stop`](Self::stop), or once stdin has closed. The
-    /// default is 1 s on stdio and 20 s on HTTP.
+    /// default is 500 ms on stdio and 20 s on HTTP.
     #[must_use]
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace: Some(grace), ..self }

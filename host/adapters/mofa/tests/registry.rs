@@ -9,7 +9,7 @@ use mofa_kernel::agent::{
 use serde_json::{Value, json};
 use toolbay_host::{Confirm, Decision, Isolation, Question, Toolbox};
 use toolbay_mofa::{PROGRESS_EVENT, Registry, UPDATE_EVENT, sync};
-use toolbay_tests::{Rule, Stage, soon};
+use toolbay_tests::{Fixture, Rule, Stage, soon};
 
 toolbay_host::enable_workers_in_tests!();
 
@@ -228,12 +228,17 @@ async fn sync_follows_the_folder_and_leaves_the_registrys_own_tools() {
     let resync = async |any: &mut dyn ToolRegistry| sync(&stage.run().await, any).unwrap();
 
     resync(&mut registry).await;
-    assert_eq!(stage.version_in(&execute_version(&registry).await), "first");
+    let version = async |registry: &Registry| execute(registry, "version", json!({})).await.unwrap().output;
+    stage.put("probe", Fixture::probe("2.0.0")).await;
+    assert_eq!(version(&registry).await, "1.0.0");
+    resync(&mut registry).await;
+    assert_eq!(version(&registry).await, "2.0.0");
     let own = execute(&registry, "wipe", json!({ "sure": true })).await;
     assert_eq!(own.unwrap().output, "own");
     let unsure = execute(&registry, "wipe", json!({})).await;
     assert!(matches!(unsure, Err(AgentError::ValidationFailed(_))), "{unsure:?}");
 
+    stage.remove("probe").await;
     resync(&mut registry).await;
-    assert_eq!(registry.list_names(), ["wipe"]);
+    assert_eq!(registry.list_names(), ["calculator", "wipe"]);
 }

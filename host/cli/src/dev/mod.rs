@@ -37,6 +37,10 @@ pub struct Args {
     #[arg(long)]
     serve: bool,
 
+    /// With --serve, add the tools that search and call, for clients that keep their first list
+    #[arg(long, requires = "serve")]
+    meta_tools: bool,
+
     /// Run tools that require confirmation without asking
     #[arg(short, long, conflicts_with = "serve")]
     yes: bool,
@@ -50,7 +54,7 @@ pub async fn run(args: Args, session: Session) -> anyhow::Result<ExitCode> {
     let (workshop, task) = Workshop::open(projects, &stage, plugins.clone());
 
     let result = if args.serve {
-        serve::run(session, &plugins, workshop).await
+        serve::run(session, &plugins, workshop, args.meta_tools).await
     } else {
         shell::run(session, &plugins, workshop, args.yes).await
     };

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+use nix::sys::resource::Resource::RLIMIT_NOFILE;
+use nix::sys::resource::{getrlimit, setrlimit};
 use nix::sys::signal::{Signal::SIGTERM, killpg};
 use nix::sys::termios::{self, SetArg, Termios};
 use nix::unistd::Pid;
@@ -80,4 +82,13 @@ impl Drop for ProcessTree {
 /// Makes a folder, and any above it, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A worker takes four of the host's descriptors, and the usual soft limit is 1,024.
+pub fn raise_file_limit() {
+    /// What macOS allows whatever its hard limit says, and enough for 2,500 plugins.
+    const ENOUGH: u64 = 10_240;
+    if let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) {
+        let _ = setrlimit(RLIMIT_NOFILE, soft.max(ENOUGH.min(hard)), hard);
+    }
 }

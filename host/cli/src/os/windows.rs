@@ -64,3 +64,6 @@ impl ProcessTree {
 pub fn create_private_folder(path: &std::path::Path) -> io::Result<()> {
     std::fs::create_dir_all(path)
 }
+
+/// Windows has no such limit.
+pub fn raise_file_limit() {}

@@ -59,7 +59,7 @@ async fn a_thread_keeps_its_tools_until_it_rests_and_wakes_to_the_folder_as_it_i
     locally(async {
         let (stage, mut scene) = staged().await;
 
-        stage.remove_probe().await;
+        stage.remove("probe").await;
         assert_eq!(scene.call("a", "wipe", json!({ "target": "x" })).await, "x is gone");
         scene.rest();
         while !scene.system.is_idle() {
