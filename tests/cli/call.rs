@@ -23,7 +23,9 @@ fn json_on_stdin_is_read_as_editors_and_shells_save_it() {
     let marked = format!("\u{feff}{}\r\n", SUM.replace(", ", ",\r\n"));
     let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
 
-    for file in [SUM.into(), marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    for file in
+        [SUM.into(), marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+    {
         let mut call = desk.start("call calculator -");
         call.send(file);
         assert_eq!(call.finish().exits(0).stdout, "5\n");
@@ -119,7 +121,8 @@ fn a_json_log_has_one_object_a_line_and_the_call_without_its_arguments() {
 
     let call = desk.run("--log-format json call -v calculator operation=div a=31337 b=0").exits(1);
 
-    let lines: Vec<Value> = call.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> =
+        call.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let logged = lines.iter().find(|line| line["target"] == "toolbay::calls").unwrap();
     assert_eq!([&logged["tool"], &logged["version"]], ["calculator", "0.1.0"]);
     assert_eq!(logged["outcome"], "invalid_args");

@@ -1,5 +1,6 @@
 //! Runs the real binary, with folders of its own, and waits for what it prints.
 
+use std::env::consts::DLL_SUFFIX;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -8,9 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
-
-/// Long enough for a heavily loaded machine. Only a test that fails waits for it.
-pub const DEADLINE: Duration = Duration::from_secs(120);
+use toolbay_tests::Fixture;
+pub use toolbay_tests::{DEADLINE, library};
 
 /// A user's surroundings: a working directory, and the default plugins, cache and data folders.
 pub struct Desk(TempDir);
@@ -20,6 +20,37 @@ impl Desk {
         let desk = Self(TempDir::new().unwrap());
         std::fs::create_dir(desk.path("plugins")).unwrap();
         desk
+    }
+
+    /// With these bundled plugins in the default folder.
+    pub fn with<const N: usize>(plugins: [&str; N]) -> Self {
+        let desk = Self::new();
+        plugins.into_iter().for_each(|name| desk.put(name, library(name)));
+        desk
+    }
+
+    /// Where the plugin file `name` lies.
+    pub fn plugin(&self, name: &str) -> PathBuf {
+        self.path(format!("plugins/{name}{DLL_SUFFIX}"))
+    }
+
+    /// Renames a plugin into the default folder.
+    pub fn put(&self, name: &str, bytes: impl Into<Vec<u8>>) {
+        std::fs::create_dir_all(self.path("plugins")).unwrap();
+        std::fs::rename(self.write("arriving", bytes.into()), self.plugin(name)).unwrap();
+    }
+
+    /// A puppet that writes to the file `journal`, and whose gate is the file `gate`.
+    pub fn puppet(&self, id: &str, tools: &[&str]) -> Fixture {
+        Fixture::puppet(id, tools).within(self.0.path())
+    }
+
+    pub fn journal(&self) -> Vec<String> {
+        toolbay_tests::journal(self.0.path())
+    }
+
+    pub fn await_journal(&self, line: &str) {
+        eventually(line, || self.journal().into_iter().find(|known| known == line));
     }
 
     /// A path below the working directory. The default plugins folder is `plugins`.
@@ -41,7 +72,7 @@ impl Desk {
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
         command.env("TOOLBAY_PLUGINS", self.path("plugins"));
         command.env("TOOLBAY_CACHE", self.path("cache"));
-        command.env("XDG_DATA_HOME", self.path("data"));
+        command.env("TOOLBAY_DATA", self.path("data"));
         for name in ["TOOLBAY_LOG", "TOOLBAY_TOKEN", "RUST_BACKTRACE", "CFLAGS"] {
             command.env_remove(name);
         }
@@ -186,7 +217,10 @@ impl Feed {
             }
             searched = searched.max(self.text.len().saturating_sub(words.len()));
             if let Err(why) = self.receive(deadline) {
-                panic!("no {words:?} ({why}) in:\n{}", String::from_utf8_lossy(&self.text[start..]));
+                panic!(
+                    "no {words:?} ({why}) in:\n{}",
+                    String::from_utf8_lossy(&self.text[start..])
+                );
             }
         }
     }

@@ -164,7 +164,7 @@ fn settings_beside_the_project_apply() {
 fn several_projects_of_different_kinds_are_served_together() {
     let desk = with_makefile("", "");
     let library = format!("{DLL_PREFIX}calculator{DLL_SUFFIX}");
-    desk.write(&library, crate::calculator());
+    desk.write(&library, crate::desk::library("calculator"));
     let mut dev = desk.start(&format!("dev greeter {library}"));
 
     assert_eq!(dev.ask("greet"), "Hello");

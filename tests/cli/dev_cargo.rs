@@ -79,7 +79,10 @@ fn a_workspace_follows_every_input_and_shows_errors_prints_and_panics() {
 
     desk.write("my work/speaker-crate/src/lib.rs", PLUGIN.replace("FIRST", "THIRD"));
     let errors = dev.stderr.until("the last good build serves");
-    assert!(errors.contains("cannot find value `THIRD`") && errors.contains("lib.rs:8"), "{errors}");
+    assert!(
+        errors.contains("cannot find value `THIRD`") && errors.contains("lib.rs:8"),
+        "{errors}"
+    );
     assert_eq!(dev.ask("word"), "uno dos");
 
     dev.send("stumble\n");

@@ -105,7 +105,8 @@ fn status_shows_the_sandbox_in_force_and_what_it_denies_a_tool() {
 
     let report = desk.run("status").exits(0).stdout;
 
-    for words in ["in a sandbox", "docs\"]", "network = false", "memory = \"512MiB\"", "warning: "] {
+    for words in ["in a sandbox", "docs\"]", "network = false", "memory = \"512MiB\"", "warning: "]
+    {
         assert!(report.contains(words), "no {words:?} in {report}");
     }
 }
@@ -130,7 +131,9 @@ fn escape_codes_in_descriptions_and_file_names_are_shown_as_text() {
 fn a_closed_stdout_ends_each_command_quietly() {
     let desk = Desk::with(["calculator"]);
 
-    for line in ["list", "status --json", "call -q calculator operation=add a=1 b=2", "completions zsh"] {
+    for line in
+        ["list", "status --json", "call -q calculator operation=add a=1 b=2", "completions zsh"]
+    {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let command = Running::start(desk.command(line).stdout(writer));
@@ -154,9 +157,11 @@ fn a_result_that_cannot_be_written_is_a_failure() {
 fn bash_completes_with_the_script() {
     let desk = Desk::new();
     let script = desk.run("completions bash").exits(0).stdout;
-    let ask = "COMP_WORDS=(toolbay call --pl); COMP_CWORD=2; _toolbay toolbay --pl call; echo $COMPREPLY";
+    let ask =
+        "COMP_WORDS=(toolbay call --pl); COMP_CWORD=2; _toolbay toolbay --pl call; echo $COMPREPLY";
 
-    let bash = std::process::Command::new("bash").args(["-c", &format!("{script}\n{ask}")]).output();
+    let bash =
+        std::process::Command::new("bash").args(["-c", &format!("{script}\n{ask}")]).output();
 
     assert_eq!(String::from_utf8_lossy(&bash.unwrap().stdout), "--plugins\n");
 }

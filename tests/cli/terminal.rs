@@ -84,7 +84,7 @@ fn a_reload_is_shown_above_a_half_typed_line_and_its_new_tool_completes() {
 #[test]
 fn at_the_prompt_a_call_is_confirmed_and_ctrl_c_cancels_it_and_then_leaves() {
     let desk = desk_with_greeter();
-    desk.install("bash");
+    desk.put("bash", crate::desk::library("bash"));
     let mut dev = at_prompt(&desk, "dev greeter --plugins plugins");
 
     dev.send("bash command='echo shell$((1+1)) $$; exec sleep 600'\r");

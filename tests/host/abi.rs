@@ -16,7 +16,8 @@ async fn the_frozen_plugin_gets_and_gives_all_that_its_header_promises() {
         let parsed = async |tool| bay.ask(tool).await.parse::<Value>().unwrap();
 
         assert_eq!(bay.call("echo", json!({ "é": 1 })).await.text(), r#"{"é":1}"#);
-        let [config, places] = serde_json::from_value::<[Value; 2]>(parsed("settings").await).unwrap();
+        let [config, places] =
+            serde_json::from_value::<[Value; 2]>(parsed("settings").await).unwrap();
         assert_eq!(config, json!({ "n": 1 }));
         assert_eq!(places["plugin_dir"], json!(bay.path("plugins")));
         assert!(std::path::Path::new(places["data_dir"].as_str().unwrap()).is_dir());
@@ -27,7 +28,8 @@ async fn the_frozen_plugin_gets_and_gives_all_that_its_header_promises() {
         let rich = bay.call("rich", json!({})).await.output;
         assert_eq!(rich.content, [Content::image("aW1n", "image/png")]);
         assert_eq!((rich.structured, rich.details), (Some(json!({ "n": 1 })), Some(json!(2))));
-        let kinds = [ErrorKind::Failed, ErrorKind::InvalidArgs, ErrorKind::NotFound, ErrorKind::Cancelled];
+        let kinds =
+            [ErrorKind::Failed, ErrorKind::InvalidArgs, ErrorKind::NotFound, ErrorKind::Cancelled];
         for (number, kind) in (12..).zip(kinds) {
             assert_eq!(bay.call("fail", json!({ "kind": number })).await.error_kind(), Some(kind));
         }

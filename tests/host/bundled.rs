@@ -29,7 +29,10 @@ async fn a_file_is_written_edited_found_and_read_within_the_allowed_paths() {
     bay.call("edit_file", json!({ "path": file, "old_text": "two", "new_text": "three" })).await;
 
     assert_has!(bay.call("read_file", json!({ "path": file, "offset": 2 })).await.text(), "three");
-    assert_has!(bay.call("search", json!({ "path": root, "pattern": "THR" })).await.text(), "a.txt:2");
+    assert_has!(
+        bay.call("search", json!({ "path": root, "pattern": "THR" })).await.text(),
+        "a.txt:2"
+    );
     assert_has!(bay.call("list_files", json!({ "path": root })).await.text(), "a.txt");
     for (tool, args) in [
         ("read_file", json!({ "path": bay.file("files") })),
@@ -68,5 +71,6 @@ async fn endless_output_is_cut_and_a_timeout_kills_the_command() {
     let endless = bay.call("bash", json!({ "command": command })).await;
 
     assert_eq!(endless.error_kind(), Some(ErrorKind::TimedOut));
-    crate::await_exit(std::fs::read_to_string(bay.path("pid")).unwrap().trim().parse().unwrap()).await;
+    crate::await_exit(std::fs::read_to_string(bay.path("pid")).unwrap().trim().parse().unwrap())
+        .await;
 }

@@ -69,7 +69,12 @@ fn files() -> impl Strategy<Value = Vec<File>> {
     let tools = subsequence(vec!["t0", "t1", "t3", "t4", "t5"], 1..=5);
     let file = (0..2usize, 0..3usize, 0..3usize, prop::bool::weighted(0.8), tools);
     let named = |(name, (folder, plugin, version, starts, tools)): (_, (_, _, usize, _, _))| File {
-        folder, name, plugin, version: VERSIONS[version], starts, tools,
+        folder,
+        name,
+        plugin,
+        version: VERSIONS[version],
+        starts,
+        tools,
     };
     prop::collection::vec(file, 2..8)
         .prop_map(move |files| files.into_iter().enumerate().map(named).collect::<Vec<_>>())
@@ -175,7 +180,11 @@ async fn a_shadowed_file_never_runs_until_it_takes_over() {
 #[tokio::test]
 async fn at_a_cold_start_a_good_version_serves_beside_a_broken_newer_one() {
     let bay = Bay::start(|root, builder| {
-        std::fs::write(root.join("plugins/a.so"), Vec::from(greeter("1.1.0").set("start", "abort"))).unwrap();
+        std::fs::write(
+            root.join("plugins/a.so"),
+            Vec::from(greeter("1.1.0").set("start", "abort")),
+        )
+        .unwrap();
         std::fs::write(root.join("plugins/b.so"), Vec::from(greeter("1.0.0"))).unwrap();
         builder
     });

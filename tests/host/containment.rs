@@ -79,7 +79,8 @@ async fn a_crash_says_what_happened_and_the_next_call_works() {
         ("exit", ["exited with status 0"; 2]),
     ];
     let bay = Bay::new();
-    bay.put("wild", bay.puppet("wild@1.0.0", &["greet", "segfault", "overflow", "abort", "exit"])).await;
+    bay.put("wild", bay.puppet("wild@1.0.0", &["greet", "segfault", "overflow", "abort", "exit"]))
+        .await;
     for (tool, how) in crashes {
         let outcome = bay.call(tool, json!({})).await;
 
@@ -104,7 +105,8 @@ async fn a_worker_killed_from_outside_costs_its_open_calls_and_no_others() {
     bay.put("a", bay.puppet("a@1.0.0", &["mute", "greet"])).await;
     bay.put("b", bay.puppet("b@2.0.0", &["gated"])).await;
     let run = bay.run().await;
-    let [lost, kept] = ["mute", "gated"].map(|tool| tokio::spawn(run.call(Call::new(tool, json!({})))));
+    let [lost, kept] =
+        ["mute", "gated"].map(|tool| tokio::spawn(run.call(Call::new(tool, json!({})))));
     bay.await_journal("mute 1.0.0").await;
 
     kill_process(Pid::from_raw(bay.pid("a").cast_signed()).unwrap(), Signal::KILL).unwrap();
@@ -154,7 +156,8 @@ async fn what_a_worker_spawned_ends_with_it() {
     for crashes in [false, true] {
         let stage = Stage::new(Isolation::Process).await;
         let program = if cfg!(windows) { "cmd" } else { "sleep" };
-        let args = json!({ "program": program, "args": if cfg!(windows) { ["/k"] } else { ["600"] } });
+        let args =
+            json!({ "program": program, "args": if cfg!(windows) { ["/k"] } else { ["600"] } });
         let child = stage.call("spawn", args).await.text().parse().unwrap();
         assert!(is_running(child));
 

@@ -13,7 +13,8 @@ use crate::{MODES, ask};
 /// to it while the port is free.
 async fn holding_a_port(mode: Isolation, host: u8) -> (Stage, SocketAddr) {
     let host = if cfg!(target_os = "macos") { 1 } else { host };
-    let address = TcpListener::bind(SocketAddr::from(([127, 0, 0, host], 0))).unwrap().local_addr().unwrap();
+    let address =
+        TcpListener::bind(SocketAddr::from(([127, 0, 0, host], 0))).unwrap().local_addr().unwrap();
     let probe = PluginSettings::new().config(json!({ "listen": address.to_string() }));
     (Stage::with(Settings::new().isolation(mode).plugin("probe", probe)).await, address)
 }
@@ -31,7 +32,10 @@ async fn a_plugin_that_holds_a_port_is_replaced_under_calls() {
         let replace = async {
             for version in ["2.0.0", "3.0.0", "4.0.0"] {
                 assert_eq!(stage.put("probe", Fixture::probe(version)).await.reason, None);
-                assert_eq!([stage.ask("version").await, ask(&oldest, "version").await], [version; 2]);
+                assert_eq!(
+                    [stage.ask("version").await, ask(&oldest, "version").await],
+                    [version; 2]
+                );
             }
             is_done.set(true);
         };
@@ -52,7 +56,8 @@ async fn the_old_one_serves_again_if_the_new_one_fails() {
         assert_eq!(status.state, FileState::Rejected);
         assert_has!(status.reason.unwrap(), "it was told to");
         assert_eq!(stage.ask("version").await, "1.0.0");
-        toolbay_tests::until("the port is held", async || TcpStream::connect(address).is_ok()).await;
+        toolbay_tests::until("the port is held", async || TcpStream::connect(address).is_ok())
+            .await;
     }
 }
 
@@ -77,7 +82,10 @@ async fn open_calls_end_and_new_ones_wait_while_the_old_one_stops_and_the_new_on
     assert_eq!(soon(open).await.unwrap().text(), "1.0.0");
     let mut journal = bay.journal();
     journal.retain(|line| line != "greet 1.0.0");
-    assert_eq!(journal[2..], ["gated 1.0.0", "stop 1.0.0", "construct 2.0.0", "start 2.0.0", "greet 2.0.0"]);
+    assert_eq!(
+        journal[2..],
+        ["gated 1.0.0", "stop 1.0.0", "construct 2.0.0", "start 2.0.0", "greet 2.0.0"]
+    );
 }
 
 #[tokio::test]
@@ -90,7 +98,10 @@ async fn waits_and_subscriptions_do_not_hold_up_a_handover() {
     stage.put("probe", Fixture::probe("2.0.0")).await;
 
     assert_has!(soon(wait).await.unwrap().text(), "is being replaced");
-    assert_has!(soon(feed.subscription.unwrap().next()).await.unwrap().output.to_text(), "replaced");
+    assert_has!(
+        soon(feed.subscription.unwrap().next()).await.unwrap().output.to_text(),
+        "replaced"
+    );
 }
 
 #[tokio::test]

@@ -38,7 +38,8 @@ async fn each_kind_of_file_that_is_no_plugin_is_named() {
     let whole = Vec::from(greeter("1.0.0"));
     let lfs = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
     let foreign = [&b"MZ"[..], &[0; 58], b"\x40\0\0\0PE\0\0\x64\x86", &[0; 400]].concat();
-    let foreign = if cfg!(windows) { [&b"\x7fELF\x02\x01\x01"[..], &[0; 400]].concat() } else { foreign };
+    let foreign =
+        if cfg!(windows) { [&b"\x7fELF\x02\x01\x01"[..], &[0; 400]].concat() } else { foreign };
     let cases = [
         ("empty", Vec::new(), "is empty"),
         ("text", b"hello\n".to_vec(), "is text"),
@@ -67,9 +68,11 @@ async fn odd_names_load_and_those_of_scratch_files_are_ignored() {
         ["a b.so", "déjà.so", "LOUD.SO", "libx (1).so"].map(Into::into).into();
     #[cfg(target_os = "linux")]
     odd.push(std::os::unix::ffi::OsStringExt::from_vec(b"\xff\xfe.so".to_vec()));
-    let scratch = [".libx.so.swp", "libx.so.part", "libx.so~", "._libx.so", "libx.d"].map(Into::into);
+    let scratch =
+        [".libx.so.swp", "libx.so.part", "libx.so~", "._libx.so", "libx.d"].map(Into::into);
     for (index, name) in odd.iter().chain(&scratch).enumerate() {
-        let plugin = toolbay_tests::Fixture::puppet(&format!("p{index}@1.0.0"), &[&format!("t{index}")]);
+        let plugin =
+            toolbay_tests::Fixture::puppet(&format!("p{index}@1.0.0"), &[&format!("t{index}")]);
         fs::write(bay.path("plugins").join(name), Vec::from(plugin)).unwrap();
     }
 
@@ -85,7 +88,8 @@ async fn a_cache_that_cannot_be_used_is_named_and_what_is_loaded_keeps_serving()
     let bay = Bay::new();
     bay.put("greeter", greeter("1.0.0")).await;
     let blocked = bay.file("greeter").join("cache");
-    let refusal = Plugins::builder().folder(bay.path("later")).cache_dir(blocked).start().unwrap_err();
+    let refusal =
+        Plugins::builder().folder(bay.path("later")).cache_dir(blocked).start().unwrap_err();
     assert_has!(refusal, "the cache folder", "TOOLBAY_CACHE");
     if cfg!(windows) {
         return;
@@ -133,7 +137,8 @@ mod elf {
         bay.drop_in("machine", other_machine);
         bay.drop_in("program", compile("int main(void) { return 0; }", &[]));
         bay.drop_in("later_abi", compile(&GREETER.replace("plugin_v1", "plugin_v2"), &["-shared"]));
-        let pointer = "const char *const toolbay_plugin_id = \"a@1.0.0\"; void toolbay_plugin_v1(void) {}";
+        let pointer =
+            "const char *const toolbay_plugin_id = \"a@1.0.0\"; void toolbay_plugin_v1(void) {}";
         bay.drop_in("pointer", compile(pointer, &["-shared"]));
         bay.drop_in("endless", compile(&GREETER.replace("id[] =", "id[13] =").replace("#include \"toolbay.h\"", "#define toolbay_plugin_id other\n#include \"toolbay.h\"\n#undef toolbay_plugin_id"), &["-shared"]));
         bay.drop_in("helper", compile("int help(void) { return 1; }", &["-shared"]));
@@ -166,7 +171,9 @@ mod elf {
         let mut headless = compile(GREETER, &["-shared"]);
         headless[0x28..0x30].fill(0);
         headless[0x3c..0x40].fill(0);
-        for library in [compile(GREETER, &["-shared", "-s", "-O2", "-flto", "-fvisibility=hidden"]), headless] {
+        for library in
+            [compile(GREETER, &["-shared", "-s", "-O2", "-flto", "-fvisibility=hidden"]), headless]
+        {
             let bay = Bay::new();
             assert_eq!(bay.put("greeter", library).await.version.unwrap(), "1.0.0");
             assert_eq!(bay.ask("greet").await, "Hello");
@@ -179,11 +186,15 @@ mod elf {
             let source = format!("const char *word(void) {{ return \"{word}\"; }}");
             compile(&source, &["-shared", "-Wl,-soname,libhelper.so"])
         };
-        let source = GREETER.replace("#define GREETING \"Hello\"", "const char *word(void);\n#define GREETING word()");
+        let source = GREETER.replace(
+            "#define GREETING \"Hello\"",
+            "const char *word(void);\n#define GREETING word()",
+        );
         for origin in ["-Wl,-rpath,$ORIGIN", "-Wall"] {
             let bay = Bay::new();
             fs::write(bay.path("libhelper.so"), helper("unused")).unwrap();
-            let plugin = compile(&source, &["-shared", origin, bay.path("libhelper.so").to_str().unwrap()]);
+            let plugin =
+                compile(&source, &["-shared", origin, bay.path("libhelper.so").to_str().unwrap()]);
 
             bay.put("greeter", plugin).await;
             assert_rejected(&bay, "greeter", "libhelper.so");
@@ -205,7 +216,10 @@ mod elf {
 
         let mapped: Vec<_> = maps.lines().filter(|line| line.ends_with("/my own.so")).collect();
         assert!(!mapped.is_empty(), "{maps}");
-        assert!(mapped.iter().all(|line| line.contains(bay.path("cache").to_str().unwrap())), "{maps}");
+        assert!(
+            mapped.iter().all(|line| line.contains(bay.path("cache").to_str().unwrap())),
+            "{maps}"
+        );
         assert_eq!(bay.path("cache").metadata().unwrap().permissions().mode() & 0o777, 0o700);
     }
 }

@@ -93,7 +93,8 @@ mod mappings {
         let manifest = r#"{"tools": [{"name": "greet", "description": "", "parameters": {"type": "object"}}]}"#;
 
         for version in ["1.0.0", "2.0.0"] {
-            let plugin = Fixture::of(puppet.clone(), &format!("a@{version}")).set("manifest", manifest);
+            let plugin =
+                Fixture::of(puppet.clone(), &format!("a@{version}")).set("manifest", manifest);
             let status = bay.put("a", plugin).await;
 
             assert_has!(status.warnings.concat(), "runs in a worker");

@@ -71,7 +71,10 @@ async fn a_plugin_may_have_1000_tools_and_no_more() {
     let bay = Bay::new();
     let with_tools = |count: usize| Fixture::puppet("a@1.0.0", &[]).set("many", count);
 
-    assert_has!(bay.put("a", with_tools(1001)).await.reason.unwrap(), "1001 tools, and the limit is 1000");
+    assert_has!(
+        bay.put("a", with_tools(1001)).await.reason.unwrap(),
+        "1001 tools, and the limit is 1000"
+    );
     assert_eq!(bay.put("a", with_tools(1000)).await.tools.len(), 1000);
 }
 

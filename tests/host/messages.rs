@@ -78,7 +78,8 @@ async fn a_million_updates_do_not_hold_up_the_answer() {
         bay.put("wild", bay.puppet("wild@1.0.0", &["updates"])).await;
         let heard = Arc::new(AtomicUsize::new(0));
         let count = heard.clone();
-        let call = Call::new("updates", json!({})).observe(move |_| _ = count.fetch_add(1, Ordering::Relaxed));
+        let call = Call::new("updates", json!({}))
+            .observe(move |_| _ = count.fetch_add(1, Ordering::Relaxed));
 
         assert_eq!(soon(bay.run().await.call(call)).await.text(), "1.0.0");
 

@@ -117,14 +117,19 @@ async fn follow(steps: Vec<Step>) {
             Step::Write { file, plugin, minor, starts } => {
                 let (name, tag) = (PLUGINS[plugin], format!("step {index}"));
                 let puppet = Fixture::puppet(&format!("{name}@1.{minor}.0"), &[name, "shared"]);
-                bay.drop_in(&file.to_string(), puppet.set("tag", &tag).set("start", if starts { "" } else { "fail" }));
+                bay.drop_in(
+                    &file.to_string(),
+                    puppet.set("tag", &tag).set("start", if starts { "" } else { "fail" }),
+                );
                 model.files.insert(file, Some(Build { file, plugin, minor, starts, tag }));
             }
             Step::Spoil { file } => {
                 bay.drop_in(&file.to_string(), "spoiled");
                 model.files.insert(file, None);
             }
-            Step::Remove { file } if model.files.remove(&file).is_some() => bay.remove(&file.to_string()).await,
+            Step::Remove { file } if model.files.remove(&file).is_some() => {
+                bay.remove(&file.to_string()).await
+            }
             Step::Remove { .. } => {}
             Step::Set { plugin, table } => {
                 model.tables[plugin] = table;

@@ -88,13 +88,20 @@ async fn a_constructor_is_confined_too() {
 
         assert_eq!(bay.ask("greet").await, "2.0.0");
         let journal = fs::read_to_string(bay.path("out/note")).unwrap();
-        assert_eq!(journal.lines().filter(|line| !line.contains("greet") && line.contains("2.0.0")).count(), lines);
+        assert_eq!(
+            journal
+                .lines()
+                .filter(|line| !line.contains("greet") && line.contains("2.0.0"))
+                .count(),
+            lines
+        );
     }
 }
 
 #[tokio::test]
 async fn endless_allocation_ends_at_the_memory_limit() {
-    let bay = confined("memory = '64MiB'", "a", Fixture::puppet("a@1.0.0", &["hog", "greet"])).await;
+    let bay =
+        confined("memory = '64MiB'", "a", Fixture::puppet("a@1.0.0", &["hog", "greet"])).await;
 
     assert_has!(bay.ask("hog").await, "SIGABRT", "out of memory");
     assert_eq!(bay.ask("greet").await, "1.0.0");
@@ -107,7 +114,12 @@ async fn a_sandbox_under_which_a_plugin_cannot_start_takes_its_tools_away() {
     bay.put("a", bay.puppet("a@1.0.0", &["greet"]).set("start", "fail_without_gate")).await;
     let (run, unconfined) = (bay.run().await, bay.pid("a"));
 
-    bay.set(Settings::new().sandbox(Sandbox::new()).plugin("a", toolbay_host::PluginSettings::new().config(json!({ "refuse": 1 })))).await;
+    bay.set(
+        Settings::new()
+            .sandbox(Sandbox::new())
+            .plugin("a", toolbay_host::PluginSettings::new().config(json!({ "refuse": 1 }))),
+    )
+    .await;
 
     assert_eq!((bay.status("a").state, bay.tools().await), (FileState::Rejected, Vec::new()));
     assert_has!(ask(&run, "greet").await, "was stopped");

@@ -143,7 +143,12 @@ async fn a_secret_reaches_its_plugin_and_neither_the_log_nor_the_status() {
     bay.save(format!("{table}config.refuse = true")).await;
 
     assert_has!(bay.log.wait_for("refuse").await, r#""key":"[secret]""#);
-    let shown = format!("{:?} {:?} {:?}", bay.log.lines(""), bay.plugins().status(), bay.plugins().settings());
+    let shown = format!(
+        "{:?} {:?} {:?}",
+        bay.log.lines(""),
+        bay.plugins().status(),
+        bay.plugins().settings()
+    );
     assert!(!shown.contains("-secret"), "{shown}");
 }
 
@@ -153,7 +158,8 @@ async fn env_limits_what_a_worker_inherits_and_a_change_ends_the_old_one_at_once
     const SECRET: &str = "CARGO_PKG_NAME";
     const PLAIN: &str = "CARGO_PKG_VERSION";
     const OTHER: &str = "CARGO_MANIFEST_DIR";
-    let keeper = Settings::new().plugin("calculator", PluginSettings::new().secret("key", Secret::env(SECRET)));
+    let keeper = Settings::new()
+        .plugin("calculator", PluginSettings::new().secret("key", Secret::env(SECRET)));
     let stage = Stage::with(keeper.clone()).await;
     let sees = async |name| stage.call("variable", json!({ "name": name })).await.text() != "unset";
     assert_eq!([sees(SECRET).await, sees(PLAIN).await, sees(OTHER).await], [false, true, true]);

@@ -10,8 +10,8 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use toolbay_host::api::ErrorKind;
 use toolbay_host::Call;
+use toolbay_host::api::ErrorKind;
 use toolbay_tests::{Bay, Fixture, soon, until};
 
 const CALLERS: usize = 8;
@@ -31,8 +31,10 @@ impl Holdings {
     fn of(bay: &Bay) -> Self {
         let entries = |folder: &str| Path::new(folder).read_dir().unwrap().flatten();
         let own = std::process::id().to_string();
-        let is_child = |stat: &String| stat.rsplit(") ").next().unwrap().split(' ').nth(1) == Some(&own);
-        let stats = entries("/proc").filter_map(|it| std::fs::read_to_string(it.path().join("stat")).ok());
+        let is_child =
+            |stat: &String| stat.rsplit(") ").next().unwrap().split(' ').nth(1) == Some(&own);
+        let stats =
+            entries("/proc").filter_map(|it| std::fs::read_to_string(it.path().join("stat")).ok());
         Self {
             descriptors: entries("/proc/self/fd").count(),
             threads: entries("/proc/self/task").count(),
@@ -92,13 +94,15 @@ impl Soak {
         until("a worker answers", async || !bay.call("greet", json!({})).await.is_error()).await;
         let generation = bay.generation("a");
         self.killed.borrow_mut().insert(generation.version);
-        kill_process(Pid::from_raw(generation.pid.unwrap().cast_signed()).unwrap(), Signal::KILL).unwrap();
+        kill_process(Pid::from_raw(generation.pid.unwrap().cast_signed()).unwrap(), Signal::KILL)
+            .unwrap();
         until("the crash is seen", async || bay.generation("a").crashes > generation.crashes).await;
     }
 
     async fn call_constantly(&self, bay: &Bay) {
         while !self.is_resting.get() {
-            let (run, args) = (bay.run().await, json!({ "n": self.calls.replace(self.calls.get() + 1) }));
+            let (run, args) =
+                (bay.run().await, json!({ "n": self.calls.replace(self.calls.get() + 1) }));
             let version = run.tool("stamp").unwrap().plugin_version().unwrap();
             let outcome = soon(run.call(Call::new("stamp", args.clone()))).await;
             if outcome.error_kind() == Some(ErrorKind::Crashed) {
@@ -142,7 +146,9 @@ async fn soak_with_reloads_and_kills() {
 
     let (seconds, after) = (began.elapsed().as_secs(), at_rest(&bay, threads).await);
     let (calls, failed) = (soak.calls.get(), soak.failed.get());
-    println!("{reloads} reloads and {kills} kills in {seconds} s; {failed} of {calls} calls were open in a killed worker");
+    println!(
+        "{reloads} reloads and {kills} kills in {seconds} s; {failed} of {calls} calls were open in a killed worker"
+    );
     println!("before: {memory} KiB, {before:?}\nafter:  {} KiB, {after:?}", memory_kib());
     assert!(failed <= (kills + WARM_UP / 10) * CALLERS as u64, "a call failed that was not open");
     assert_eq!(after, before);
@@ -171,7 +177,9 @@ async fn soak_with_a_heavy_rust_plugin() {
     }
 
     let after = at_rest(&bay, threads).await;
-    println!("{reloads} reloads of a plugin with thread-locals, a 50 MB static and its own allocator");
+    println!(
+        "{reloads} reloads of a plugin with thread-locals, a 50 MB static and its own allocator"
+    );
     println!("before: {memory} KiB, {before:?}\nafter:  {} KiB, {after:?}", memory_kib());
     assert_eq!(after, before);
     assert!(memory_kib() < memory + MOST_GROWTH_KIB);

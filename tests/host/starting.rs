@@ -22,7 +22,10 @@ async fn a_start_that_goes_wrong_in_any_way_is_rejected_and_others_load_beside_i
         ("constructor", "exit", "exited with status 0 while starting"),
     ];
     for (index, (when, fault, _)) in cases.iter().enumerate() {
-        bay.drop_in(&format!("p{index}"), Fixture::puppet(&format!("p{index}@1.0.0"), &["t"]).set(when, fault));
+        bay.drop_in(
+            &format!("p{index}"),
+            Fixture::puppet(&format!("p{index}@1.0.0"), &["t"]).set(when, fault),
+        );
     }
     bay.drop_in("probe", Fixture::probe("1.0.0").set("start", "panic"));
 
@@ -39,7 +42,8 @@ async fn a_start_that_goes_wrong_in_any_way_is_rejected_and_others_load_beside_i
 async fn a_failed_start_is_tried_again_by_itself_but_not_at_each_scan() {
     let bay = Bay::new();
     let began = std::time::Instant::now();
-    bay.put("greeter", bay.puppet("greeter@1.0.0", &["greet"]).set("start", "fail_without_gate")).await;
+    bay.put("greeter", bay.puppet("greeter@1.0.0", &["greet"]).set("start", "fail_without_gate"))
+        .await;
     for _ in 0..50 {
         bay.settle().await;
     }
@@ -72,7 +76,10 @@ async fn a_manifest_that_is_wrong_as_a_whole_rejects_its_plugin() {
             (r#"{"tools": [], "requires": ["time.travel"]}"#, "requires \"time.travel\""),
             (r#"{"tools": [], "max_calls": 0}"#, "1 or more"),
         ] {
-            assert_has!(bay.put("a", greeter("1.0.0").set("manifest", manifest)).await.reason.unwrap(), why);
+            assert_has!(
+                bay.put("a", greeter("1.0.0").set("manifest", manifest)).await.reason.unwrap(),
+                why
+            );
         }
     }
 }
@@ -97,7 +104,8 @@ async fn one_bad_tool_never_hides_the_others_and_nothing_is_fetched() {
         (json!({ "name": "bare" }), "missing field"),
         (json!(7), "not a JSON object"),
     ];
-    let tools = [tool("good", object())].into_iter().chain(bad.iter().map(|(tool, _)| tool.clone()));
+    let tools =
+        [tool("good", object())].into_iter().chain(bad.iter().map(|(tool, _)| tool.clone()));
     let bay = Bay::new();
 
     let status = bay.put("a", greeter("1.0.0").declare("tools", tools.collect())).await;
@@ -146,7 +154,11 @@ async fn no_schema_can_hang_or_crash_the_host() {
 #[tokio::test]
 async fn a_worker_program_that_is_wrong_is_named() {
     let missing = Bay::start(|root, builder| builder.worker_program(root.join("absent")));
-    assert_has!(missing.put("a", greeter("1.0.0")).await.reason.unwrap(), "absent", "`worker_program`");
+    assert_has!(
+        missing.put("a", greeter("1.0.0")).await.reason.unwrap(),
+        "absent",
+        "`worker_program`"
+    );
     if cfg!(unix) {
         let talker = Bay::start(|_, builder| builder.worker_program("echo"));
         assert_has!(talker.put("a", greeter("1.0.0")).await.reason.unwrap(), "`enable_workers()`");

@@ -59,8 +59,9 @@ async fn a_folder_that_is_deleted_and_made_again_is_followed() {
 #[tokio::test]
 async fn the_last_of_a_burst_of_replacements_serves_and_work_does_not_pile_up() {
     let bay = Bay::new();
-    let burst: Vec<Vec<u8>> =
-        (1..=200).map(|patch| bay.puppet(&format!("greeter@1.0.{patch}"), &["greet"]).into()).collect();
+    let burst: Vec<Vec<u8>> = (1..=200)
+        .map(|patch| bay.puppet(&format!("greeter@1.0.{patch}"), &["greet"]).into())
+        .collect();
 
     // This thread is also the runtime's, so no start can end meanwhile.
     burst.into_iter().for_each(|version| bay.drop_in("greeter", version));
@@ -79,7 +80,8 @@ mod links {
     #[tokio::test]
     async fn a_change_that_sends_no_event_is_found_by_the_rescan() {
         let bay = Bay::new();
-        let build = |name: &str, version| fs::write(bay.path(name), Vec::from(greeter(version))).unwrap();
+        let build =
+            |name: &str, version| fs::write(bay.path(name), Vec::from(greeter(version))).unwrap();
         build("debug", "1.0.0");
         symlink(bay.path("debug"), bay.file("greeter")).unwrap();
         bay.await_answer("greet", "1.0.0").await;

@@ -155,7 +155,7 @@ impl Bay {
 
     /// The lines that puppets have added to the file `journal`.
     pub fn journal(&self) -> Vec<String> {
-        fs::read_to_string(self.path("journal")).unwrap_or_default().lines().map(Into::into).collect()
+        crate::journal(self.root.path())
     }
 
     /// Waits until the journal has a line.
@@ -165,8 +165,7 @@ impl Bay {
 
     /// A puppet that writes to the journal, and whose gate is the file `gate`.
     pub fn puppet(&self, id: &str, tools: &[&str]) -> crate::Fixture {
-        let puppet = crate::Fixture::puppet(id, tools);
-        puppet.set("journal", self.path("journal").display()).set("gate", self.path("gate").display())
+        crate::Fixture::puppet(id, tools).within(self.root.path())
     }
 
     /// Lets every gated puppet go on.

@@ -2,6 +2,7 @@
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fmt::Display;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -22,12 +23,19 @@ pub fn library(name: &str) -> Vec<u8> {
 /// Compiles C with `toolbay.h` at hand. `flags` follow the source, so they may name libraries.
 pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("toolbay.h"), include_str!("../fixtures/v1/toolbay.h")).unwrap();
+    std::fs::write(folder.path().join("toolbay.h"), include_str!("../fixtures/v1/toolbay.h"))
+        .unwrap();
     std::fs::write(folder.path().join("in.c"), source).unwrap();
     let mut cc = Command::new("cc");
     cc.current_dir(folder.path()).args(["-fPIC", "in.c", "-o", "out"]).args(flags);
     assert!(cc.status().unwrap().success(), "{source}");
     std::fs::read(folder.path().join("out")).unwrap()
+}
+
+/// The lines that the puppets [`within`](Fixture::within) a folder have written.
+pub fn journal(folder: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(folder.join("journal")).unwrap_or_default();
+    text.lines().map(Into::into).collect()
 }
 
 /// A plugin whose id and script are written into its bytes.
@@ -72,6 +80,13 @@ impl Fixture {
         self
     }
 
+    /// Makes `journal` and `gate` the files of those names in `folder`.
+    #[must_use]
+    pub fn within(self, folder: &Path) -> Self {
+        self.set("journal", folder.join("journal").display())
+            .set("gate", folder.join("gate").display())
+    }
+
     /// Sets a key of the puppet's manifest.
     #[must_use]
     pub fn declare(mut self, key: &str, value: Value) -> Self {
@@ -84,7 +99,9 @@ impl From<Fixture> for Vec<u8> {
     fn from(Fixture { mut library, id, script, manifest }: Fixture) -> Self {
         let script = format!("{}manifest={manifest}\n", script.concat());
         assert!(script.len() < 16 << 10, "the script is too long");
-        for (placeholder, text) in [("fixture-id-goes-here@0.0.0", id), ("fixture-script-goes-here", script)] {
+        for (placeholder, text) in
+            [("fixture-id-goes-here@0.0.0", id), ("fixture-script-goes-here", script)]
+        {
             let places: Vec<_> = memchr::memmem::find_iter(&library, placeholder).collect();
             assert!(!places.is_empty(), "the library lacks {placeholder}");
             for place in places {

@@ -9,7 +9,7 @@ mod stage;
 use std::time::{Duration, Instant};
 
 pub use bay::Bay;
-pub use fixture::{DICE, FROZEN, Fixture, compile, library};
+pub use fixture::{DICE, FROZEN, Fixture, compile, journal, library};
 pub use log::Log;
 pub use process::is_running;
 pub use stage::{Case, Rule, Stage};

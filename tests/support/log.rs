@@ -31,7 +31,8 @@ impl Log {
 
     /// Waits for a line that holds `words`, and returns it.
     pub async fn wait_for(&self, words: &str) -> String {
-        crate::until(&format!("the log has {words:?}"), async || !self.lines(words).is_empty()).await;
+        crate::until(&format!("the log has {words:?}"), async || !self.lines(words).is_empty())
+            .await;
         self.lines(words).remove(0)
     }
 

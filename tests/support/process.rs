@@ -10,7 +10,8 @@ pub fn is_running(pid: u32) -> bool {
 /// Whether the process exists, and is more than an exit status that waits to be read.
 #[cfg(all(unix, not(target_os = "linux")))]
 pub fn is_running(pid: u32) -> bool {
-    let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output();
+    let listed =
+        std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output();
     listed.unwrap().stdout.trim_ascii().first().is_some_and(|&state| state != b'Z')
 }
 
@@ -19,7 +20,9 @@ pub fn is_running(pid: u32) -> bool {
 #[allow(unsafe_code)]
 pub fn is_running(pid: u32) -> bool {
     use windows_sys::Win32::Foundation::{CloseHandle, WAIT_TIMEOUT};
-    use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject};
+    use windows_sys::Win32::System::Threading::{
+        OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
+    };
     // SAFETY: the handle is checked, used and closed here.
     unsafe {
         let process = OpenProcess(PROCESS_SYNCHRONIZE, 0, pid);

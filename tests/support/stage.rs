@@ -57,10 +57,11 @@ impl Stage {
     /// A stage and a toolbox with each kind of policy. Begin a run, then [`Self::tighten_policy`].
     pub async fn policed() -> (Self, Toolbox) {
         let stage = Self::with(policy(&["report"])).await;
-        let toolbox = stage.toolbox().middleware(Rule::new(|request| match request.args.get("target") {
-            Some(target) if target == "home" => Decision::Deny("not that".into()),
-            _ => Decision::Allow,
-        }));
+        let toolbox =
+            stage.toolbox().middleware(Rule::new(|request| match request.args.get("target") {
+                Some(target) if target == "home" => Decision::Deny("not that".into()),
+                _ => Decision::Allow,
+            }));
         (stage, toolbox)
     }
 

@@ -118,7 +118,9 @@ fn listen(address: SocketAddr, args: &Args) -> anyhow::Result<Listener> {
     http.bind().map_err(|error| {
         exit::usage(match error {
             HttpError::NeedsToken(_) | HttpError::BadToken => format!("{TOKEN}: {error}"),
-            HttpError::Bind(_, ref cause) => format!("{error}: {cause}; give --http another address"),
+            HttpError::Bind(_, ref cause) => {
+                format!("{error}: {cause}; give --http another address")
+            }
             _ => error.to_string(),
         })
     })
@@ -128,7 +130,8 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let found = text.to_socket_addrs().map_err(|cause| format!("{cause}; write it as 127.0.0.1:8080"))?;
+    let found =
+        text.to_socket_addrs().map_err(|cause| format!("{cause}; write it as 127.0.0.1:8080"))?;
     // Of a name's addresses, more clients try this kind.
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("{text} has no address"))
 }

@@ -40,7 +40,8 @@ unsafe impl Sync for Started {}
 impl Mapped {
     pub(super) fn open(file: &Path) -> Result<Self, String> {
         // SAFETY: running the constructors of a plugin is what loading one means.
-        let library = unsafe { os::open_library(file) }.map_err(|error| unloadable(file, &error))?;
+        let library =
+            unsafe { os::open_library(file) }.map_err(|error| unloadable(file, &error))?;
         let library = ManuallyDrop::new(library);
         type Entry = unsafe extern "C" fn() -> *const abi::Plugin;
         // SAFETY: toolbay.h gives the symbol this type.

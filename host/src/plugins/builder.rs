@@ -93,7 +93,8 @@ impl PluginsBuilder {
         let cache = place(self.cache_dir, "TOOLBAY_CACHE", dirs::cache_dir, &[])?;
         let cache = Cache::open(cache).map_err(StartError::Environment)?;
         let data_dir = place(self.data_dir, "TOOLBAY_DATA", dirs::data_dir, &["data"])?;
-        let no_thread = |error| StartError::Environment(format!("no thread can be started: {error}"));
+        let no_thread =
+            |error| StartError::Environment(format!("no thread can be started: {error}"));
         let settings_file = file.as_ref().map(|file| file.path().to_owned());
         let site = Site::new(runtime, folders, settings_file, cache, data_dir, self.worker_program);
         let site = Arc::new(site.map_err(no_thread)?);

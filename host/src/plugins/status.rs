@@ -110,7 +110,10 @@ impl Row {
     pub(super) fn current(&self) -> FileStatus {
         let serving = self.serving.upgrade().map(|generation| generation.status(true));
         let older = self.older.iter().rev().filter_map(|old| Some(old.upgrade()?.status(false)));
-        FileStatus { generations: serving.into_iter().chain(older).collect(), ..self.status.clone() }
+        FileStatus {
+            generations: serving.into_iter().chain(older).collect(),
+            ..self.status.clone()
+        }
     }
 }
 

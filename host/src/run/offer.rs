@@ -126,20 +126,20 @@ impl fmt::Debug for Offer {
 }
 
 fn check_args(validator: &Validator, args: &Value) -> Result<(), ToolError> {
-        const MOST_FAULTS: usize = 3;
-        check_shape(args)?;
-        if validator.is_valid(args) {
-            return Ok(());
-        }
-        let faults = validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
-            let place = fault.instance_path().as_str().trim_start_matches('/');
-            let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
-            let text = fault.masked_with(subject.as_str()).to_string();
-            let names_place = place.is_empty() || text.contains(&subject);
-            cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
-        });
-        Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
+    const MOST_FAULTS: usize = 3;
+    check_shape(args)?;
+    if validator.is_valid(args) {
+        return Ok(());
     }
+    let faults = validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
+        let place = fault.instance_path().as_str().trim_start_matches('/');
+        let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
+        let text = fault.masked_with(subject.as_str()).to_string();
+        let names_place = place.is_empty() || text.contains(&subject);
+        cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
+    });
+    Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
+}
 
 fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Validator, String> {
     let ToolSpec { name, parameters, output_schema, .. } = spec;

@@ -62,7 +62,8 @@ impl Settings {
     /// Reads a `toolbay.toml`. Relative paths in it start at its folder.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, SettingsError> {
         let path = path.as_ref();
-        let bytes = text::read_file(path).map_err(|error| SettingsError::unreadable(path, &error))?;
+        let bytes =
+            text::read_file(path).map_err(|error| SettingsError::unreadable(path, &error))?;
         Self::parse(&bytes, path)
     }
 

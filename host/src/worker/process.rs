@@ -147,7 +147,11 @@ impl Worker {
     }
 
     /// Compares versions, then sends the job, which holds secrets.
-    async fn greet(&self, order: Order, output: &mut BufReader<os::Receiver>) -> Result<(), String> {
+    async fn greet(
+        &self,
+        order: Order,
+        output: &mut BufReader<os::Receiver>,
+    ) -> Result<(), String> {
         let most = |kind| if kind == wire::HELLO { 64 } else { 0 };
         let hello = wire::read_frame(output, most, |_, version| version.into_owned()).await;
         match hello.as_deref().map(String::from_utf8_lossy) {

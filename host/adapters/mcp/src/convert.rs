@@ -74,7 +74,8 @@ fn block(content: Content) -> ContentBlock {
         Content::Image { data, mime_type, .. } => ContentBlock::image(data, mime_type),
         Content::Audio { data, mime_type, .. } => ContentBlock::audio(data, mime_type),
         Content::Resource { uri, text, mime_type, .. } => {
-            let resource = ResourceContents::TextResourceContents { uri, mime_type, text, meta: None };
+            let resource =
+                ResourceContents::TextResourceContents { uri, mime_type, text, meta: None };
             ContentBlock::resource(resource)
         }
         newer => ContentBlock::text(Output::new([newer]).to_text()),

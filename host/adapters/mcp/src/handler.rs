@@ -52,7 +52,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (tool, args) = (request.name.into_owned(), request.arguments.unwrap_or_default().into());
+        let (tool, args) =
+            (request.name.into_owned(), request.arguments.unwrap_or_default().into());
         let call = async {
             let Some(token) = context.meta.get_progress_token() else {
                 return self.service.call(tool, args, None).await;

@@ -35,10 +35,12 @@ pub(crate) fn screen(message: &[u8]) -> Result<Option<Vec<u8>>, Box<JsonRpcError
 /// The answer to a message that is not a JSON-RPC message.
 pub(crate) fn unreadable(message: &[u8]) -> JsonRpcError {
     let why = match serde_json::from_slice::<Value>(message) {
-        Err(cause) if cause.to_string().starts_with("recursion limit") => ErrorData::invalid_request(
-            "the request reaches the nesting limit of 128 levels; flatten its arguments",
-            None,
-        ),
+        Err(cause) if cause.to_string().starts_with("recursion limit") => {
+            ErrorData::invalid_request(
+                "the request reaches the nesting limit of 128 levels; flatten its arguments",
+                None,
+            )
+        }
         Err(cause) => ErrorData::parse_error(format!("the message is not JSON: {cause}"), None),
         Ok(_) => ErrorData::invalid_request(
             "the message is not one JSON-RPC 2.0 request or notification",
@@ -50,7 +52,9 @@ pub(crate) fn unreadable(message: &[u8]) -> JsonRpcError {
 }
 
 pub(crate) fn too_large(id: Option<RequestId>, limit: usize) -> JsonRpcError {
-    let why = format!("the request is over {limit} bytes; send less, or raise `max_message` in the settings");
+    let why = format!(
+        "the request is over {limit} bytes; send less, or raise `max_message` in the settings"
+    );
     JsonRpcError::new(id, ErrorData::invalid_request(why, None))
 }
 

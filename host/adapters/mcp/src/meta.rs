@@ -31,7 +31,9 @@ pub(crate) fn redirect(run: &Run, tool: &mut String, args: &mut Value) {
     if tool != CALL || run.tool(CALL).is_none_or(|call| call.check_args(args).is_err()) {
         return;
     }
-    if let Some(target) = args["name"].as_str().filter(|&name| name != CALL && run.tool(name).is_some()) {
+    if let Some(target) =
+        args["name"].as_str().filter(|&name| name != CALL && run.tool(name).is_some())
+    {
         *tool = target.to_owned();
         *args = args["arguments"].take();
     }

@@ -56,7 +56,11 @@ impl Report {
 
     fn of(output: &Output) -> Self {
         let number = |key| output.details.as_ref()?.get(key)?.as_f64();
-        Self { done: number("progress"), total: number("total"), ..Self::of_text(&output.to_text()) }
+        Self {
+            done: number("progress"),
+            total: number("total"),
+            ..Self::of_text(&output.to_text())
+        }
     }
 }
 
@@ -106,7 +110,10 @@ mod tests {
         let said = [None, None, Some(0.0), Some(50.0), None, Some(50.0), Some(7.0), Some(100.0)];
         let sent = said.map(|done| gauge.advance(done, done.and(Some(100.0))));
         assert!(sent.is_sorted_by(|earlier, later| earlier.0 < later.0), "{sent:?}");
-        assert_eq!([sent[1], sent[3], sent[7]], [(1.0, None), (50.0, Some(100.0)), (100.0, Some(100.0))]);
+        assert_eq!(
+            [sent[1], sent[3], sent[7]],
+            [(1.0, None), (50.0, Some(100.0)), (100.0, Some(100.0))]
+        );
         assert_eq!((sent[6].0.round(), sent[4].1), (50.0, Some(100.0)));
     }
 }

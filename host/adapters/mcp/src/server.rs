@@ -91,7 +91,8 @@ impl Server {
             toolbox = toolbox.tools(meta::tools(&self.toolbox, &self.plugins));
         }
         let ending = self.ending.child();
-        let service = Service::new(toolbox, self.plugins.clone(), self.meta_tools, self.max_calls, ending);
+        let service =
+            Service::new(toolbox, self.plugins.clone(), self.meta_tools, self.max_calls, ending);
         let service = Arc::new(service);
         let housekeeping = service.clone().keep_house(self.grace.unwrap_or(default_grace));
         (service, AbortOnDropHandle::new(tokio::spawn(housekeeping)))

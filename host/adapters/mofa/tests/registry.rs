@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use mofa_kernel::agent::components::tool::ToolRegistry;
-use mofa_kernel::agent::{
-    AgentContext, AgentError, AgentResult, Tool, ToolInput, ToolResult,
-};
+use mofa_kernel::agent::{AgentContext, AgentError, AgentResult, Tool, ToolInput, ToolResult};
 use serde_json::{Value, json};
 use toolbay_host::{Confirm, Decision, Isolation, Question, Toolbox};
 use toolbay_mofa::{PROGRESS_EVENT, Registry, UPDATE_EVENT, sync};
@@ -60,7 +58,10 @@ async fn a_result_is_text_or_json_and_keeps_the_rest_in_its_metadata() {
     assert_eq!(report.metadata["details"], r#"{"pages":2}"#);
     assert_eq!(report.metadata["content"].parse::<Value>().unwrap()[1]["data"], "aW1n");
     assert_eq!(failed.to_string_output(), "Error: as asked");
-    assert_eq!(json!(failed.metadata), json!({ "error_kind": "failed", "details": "{\"code\":7}" }));
+    assert_eq!(
+        json!(failed.metadata),
+        json!({ "error_kind": "failed", "details": "{\"code\":7}" })
+    );
     let absent = execute(&registry, "absent", json!({})).await;
     assert!(matches!(absent, Err(AgentError::ToolNotFound(_))), "{absent:?}");
 }
@@ -113,7 +114,8 @@ async fn a_tool_reads_the_values_of_its_context_and_of_its_parents() {
 
     let seen = registry.execute("reflect", json!({}).into(), &context).await.unwrap();
 
-    let all = json!({ "user": "Ada", "depth": 1, "execution_id": "inner", "session_id": "session" });
+    let all =
+        json!({ "user": "Ada", "depth": 1, "execution_id": "inner", "session_id": "session" });
     assert_eq!(seen.output["values"], all);
 }
 
@@ -228,7 +230,8 @@ async fn sync_follows_the_folder_and_leaves_the_registrys_own_tools() {
     let resync = async |any: &mut dyn ToolRegistry| sync(&stage.run().await, any).unwrap();
 
     resync(&mut registry).await;
-    let version = async |registry: &Registry| execute(registry, "version", json!({})).await.unwrap().output;
+    let version =
+        async |registry: &Registry| execute(registry, "version", json!({})).await.unwrap().output;
     stage.put("probe", Fixture::probe("2.0.0")).await;
     assert_eq!(version(&registry).await, "1.0.0");
     resync(&mut registry).await;

@@ -109,7 +109,8 @@ fn warn_if_unknown(key: &str, shape: &Shape<'_>) {
 
 fn typed(text: &str, shape: &Shape<'_>, may_be_item: bool) -> serde_json::Result<Value> {
     let types = shape.types();
-    let allows = |name: &str| types.contains(&name) || (name == "integer" && types.contains(&"number"));
+    let allows =
+        |name: &str| types.contains(&name) || (name == "integer" && types.contains(&"number"));
     match serde_json::from_str::<Value>(text) {
         Ok(value) if types.is_empty() => return Ok(value),
         Ok(Value::String(_) | Value::Null) if allows("string") => {}

@@ -39,7 +39,8 @@ async fn toolbay_build_status(bench: State<Bench>) -> Output {
     let run = bench.toolbox.begin().await;
     let tools: Vec<_> = run.tools().map(|offer| offer.name()).collect();
     let is_good = projects.iter().all(Verdict::is_good);
-    let mut output = Output::default().with_structured(json!({ "ok": is_good, "projects": projects, "tools": tools }));
+    let mut output = Output::default()
+        .with_structured(json!({ "ok": is_good, "projects": projects, "tools": tools }));
     output.is_error = !is_good;
     output
 }

@@ -5,5 +5,6 @@
 mod platform;
 
 pub use platform::{
-    C_COMPILER, C_FLAGS, ProcessTree, Signals, TerminalMode, create_private_folder, raise_file_limit,
+    C_COMPILER, C_FLAGS, ProcessTree, Signals, TerminalMode, create_private_folder,
+    raise_file_limit,
 };

@@ -86,7 +86,10 @@ impl SearchPath {
     /// itself needs would run ahead of the sandbox.
     pub(crate) fn fill(&self, libraries: &[PathBuf]) -> io::Result<()> {
         libraries.iter().try_for_each(|library| {
-            std::os::unix::fs::symlink(library, self.0.join(library.file_name().unwrap_or_default()))
+            std::os::unix::fs::symlink(
+                library,
+                self.0.join(library.file_name().unwrap_or_default()),
+            )
         })
     }
 }

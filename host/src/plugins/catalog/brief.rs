@@ -40,7 +40,12 @@ impl Candidate {
 }
 
 impl Brief {
-    pub(super) fn new(name: &str, library: &str, candidates: Vec<Candidate>, settings: &Settings) -> Self {
+    pub(super) fn new(
+        name: &str,
+        library: &str,
+        candidates: Vec<Candidate>,
+        settings: &Settings,
+    ) -> Self {
         Self {
             candidates,
             access: settings.access(name),

@@ -48,7 +48,8 @@ impl Inbox {
     }
 
     pub(in crate::plugins) fn close(&self) {
-        let unread = std::mem::replace(&mut *self.state.lock(), State { mail: None, is_closed: true });
+        let unread =
+            std::mem::replace(&mut *self.state.lock(), State { mail: None, is_closed: true });
         self.has_mail.notify_one();
         drop(unread);
     }

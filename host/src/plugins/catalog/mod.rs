@@ -74,7 +74,17 @@ pub(super) fn spawn(
         let (slots, idle_tables, waiters) = Default::default();
         let (inbox, next_scan) = (own, Instant::now());
         let mut catalog = Catalog {
-            site, inbox, watcher, folders, settings, settings_file, slots, idle_tables, waiters, next_scan, snapshot,
+            site,
+            inbox,
+            watcher,
+            folders,
+            settings,
+            settings_file,
+            slots,
+            idle_tables,
+            waiters,
+            next_scan,
+            snapshot,
         };
         while let Some(mail) = catalog.inbox.take(catalog.due()) {
             catalog.step(mail);
@@ -163,7 +173,10 @@ impl Catalog {
         let instances: BTreeMap<_, _> =
             self.settings.tables().filter_map(|(name, from)| Some((name, from?))).collect();
         let known: Vec<_> = self.slots.keys().cloned().collect();
-        let names = known.iter().map(String::as_str).chain(libraries.keys().chain(instances.keys()).copied());
+        let names = known
+            .iter()
+            .map(String::as_str)
+            .chain(libraries.keys().chain(instances.keys()).copied());
         let mut stirred = BTreeSet::new();
         for name in names.collect::<BTreeSet<_>>() {
             let library = instances.get(name).unwrap_or(&name);
@@ -193,9 +206,13 @@ impl Catalog {
         let idle: BTreeMap<_, _> = idle.collect();
         for (table, from) in idle.iter().filter(|(table, _)| !self.idle_tables.contains(**table)) {
             let wanted = from.unwrap_or(table);
-            let nearest = self.slots.keys().min_by_key(|name| strsim::damerau_levenshtein(name, wanted));
-            let hint = nearest.map(|name| format!("; the nearest name is {name}")).unwrap_or_default();
-            tracing::warn!("the settings have [plugin.{table}], but there is no plugin {wanted}{hint}");
+            let nearest =
+                self.slots.keys().min_by_key(|name| strsim::damerau_levenshtein(name, wanted));
+            let hint =
+                nearest.map(|name| format!("; the nearest name is {name}")).unwrap_or_default();
+            tracing::warn!(
+                "the settings have [plugin.{table}], but there is no plugin {wanted}{hint}"
+            );
         }
         self.idle_tables = idle.into_keys().map(str::to_owned).collect();
     }
@@ -204,7 +221,8 @@ impl Catalog {
         let offers = report::offers(&self.slots);
         let rows: Arc<[Row]> = report::rows(&self.slots, &self.folders, &offers).into();
         let last = self.snapshot.borrow();
-        let are_tools_same = last.tools.iter().map(Offer::identity).eq(offers.iter().map(Offer::identity));
+        let are_tools_same =
+            last.tools.iter().map(Offer::identity).eq(offers.iter().map(Offer::identity));
         let is_news = !are_tools_same
             || last.is_ready != is_ready
             || last.settings != self.settings

@@ -16,12 +16,18 @@ pub(super) fn offers(slots: &BTreeMap<String, Slot>) -> Vec<Offer> {
     let mut serving: Vec<_> =
         slots.values().filter_map(|slot| Some((slot, slot.serving.as_ref()?))).collect();
     // The sort is stable, and the slots are in order of name.
-    serving.sort_by_key(|(slot, serving)| (serving.file.place.0, Reverse(slot.brief.access.priority)));
+    serving
+        .sort_by_key(|(slot, serving)| (serving.file.place.0, Reverse(slot.brief.access.priority)));
     serving.into_iter().flat_map(|(slot, serving)| permitted(slot, serving)).cloned().collect()
 }
 
-pub(super) fn rows(slots: &BTreeMap<String, Slot>, folders: &Folders, offers: &[Offer]) -> Vec<Row> {
-    let owners = offers.iter().rev().map(|offer| (offer.name(), offer.plugin().unwrap_or_default()));
+pub(super) fn rows(
+    slots: &BTreeMap<String, Slot>,
+    folders: &Folders,
+    offers: &[Offer],
+) -> Vec<Row> {
+    let owners =
+        offers.iter().rev().map(|offer| (offer.name(), offer.plugin().unwrap_or_default()));
     let owners: HashMap<_, _> = owners.collect();
     let mut claims = HashMap::<&Place, Vec<&Slot>>::new();
     for slot in slots.values() {
@@ -37,7 +43,8 @@ pub(super) fn rows(slots: &BTreeMap<String, Slot>, folders: &Folders, offers: &[
             Found::Unusable(reason) => (FileState::Rejected, reason.clone()),
             Found::Skipped(reason) => (FileState::Skipped, reason.clone()),
             Found::Plugin(copy) => {
-                let why = format!("is plugin {}, and the settings give that name a `from`", copy.id.name);
+                let why =
+                    format!("is plugin {}, and the settings give that name a `from`", copy.id.name);
                 (FileState::Disabled, why)
             }
         };
@@ -74,7 +81,9 @@ pub(super) fn log_news(rows: &[Row], before: &[Row]) {
             }
         }
         let is_new = |warning: &&String| last.is_none_or(|last| !last.warnings.contains(warning));
-        for warning in status.warnings.iter().filter(is_new).filter(|text| !text.ends_with(KEEP_BOTH)) {
+        for warning in
+            status.warnings.iter().filter(is_new).filter(|text| !text.ends_with(KEEP_BOTH))
+        {
             tracing::warn!("{name}: {}", one_line(warning, 2048));
         }
     }
@@ -101,8 +110,10 @@ fn row(slot: &Slot, place: &Place, mut status: FileStatus, owners: &HashMap<&str
     for offer in permitted(slot, serving) {
         match owners.get(offer.name()).filter(|&&owner| owner != slot.name) {
             None => status.tools.push(offer.name().to_owned()),
-            Some(owner) => (status.warnings)
-                .push(format!("tool {} is hidden by that of plugin {owner}; {KEEP_BOTH}", offer.name())),
+            Some(owner) => (status.warnings).push(format!(
+                "tool {} is hidden by that of plugin {owner}; {KEEP_BOTH}",
+                offer.name()
+            )),
         }
     }
     let is_unknown = |denied: &&String| !serving.offers.iter().any(|(name, _)| name == *denied);
@@ -110,7 +121,9 @@ fn row(slot: &Slot, place: &Place, mut status: FileStatus, owners: &HashMap<&str
         format!("`deny` names {denied}, which is none of its tools; use a name without the prefix")
     }));
     if !matches!(status.state, FileState::Loaded | FileState::Starting) {
-        status.warnings.push(format!("{} still serves, as it was loaded", serving.generation.launch));
+        status
+            .warnings
+            .push(format!("{} still serves, as it was loaded", serving.generation.launch));
     }
     let serving = Arc::downgrade(&serving.generation);
     let older = slot.history.iter().map(|(_, generation)| generation.clone());
@@ -136,7 +149,8 @@ fn verdict(slot: &Slot, file: &Candidate) -> (FileState, Option<String>) {
         Some(winner) if winner.place != file.place => {
             let (name, version) = (winner.place.1.to_string_lossy(), &winner.copy.id.version);
             let whence = if winner.place.0 < file.place.0 { " of an earlier folder" } else { "" };
-            let reason = format!("gives way to {name}{whence}, which is {} {version}", brief.library);
+            let reason =
+                format!("gives way to {name}{whence}, which is {} {version}", brief.library);
             (FileState::Shadowed, Some(reason))
         }
         _ => (FileState::Starting, None),

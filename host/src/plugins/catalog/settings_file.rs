@@ -31,7 +31,8 @@ impl SettingsFile {
     ) -> Result<(Settings, Option<Self>), SettingsError> {
         let stamp = stamp(&path);
         // A dangling link is a mistake, and ignoring it could lose a sandbox.
-        let is_absent = path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let is_absent =
+            path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound);
         let bytes = (is_required || !is_absent).then(|| read_file(&path)).transpose();
         let bytes = bytes.map_err(|error| SettingsError::unreadable(&path, &error))?;
         let settings = bytes.as_ref().map(|bytes| Settings::parse(bytes, &path)).transpose()?;
@@ -67,9 +68,13 @@ impl SettingsFile {
             return Ok(None);
         }
         self.bytes = read.as_ref().ok().cloned();
-        let bytes = read.map_err(|error| SettingsError::unreadable(&self.path, &error).to_string())?;
+        let bytes =
+            read.map_err(|error| SettingsError::unreadable(&self.path, &error).to_string())?;
         if is_blank(&bytes) {
-            return Err(format!("{} is empty (a comment in it gives the defaults)", self.path.display()));
+            return Err(format!(
+                "{} is empty (a comment in it gives the defaults)",
+                self.path.display()
+            ));
         }
         let settings = Settings::parse(&bytes, &self.path).map_err(|error| error.to_string())?;
         tracing::info!("read the settings in {}", self.path.display());

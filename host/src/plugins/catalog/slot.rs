@@ -98,7 +98,8 @@ impl Slot {
         {
             starting.launch.end("the settings ask for another version");
         }
-        let is_current = |launch: &Launch| brief.candidates.iter().any(|file| brief.repeats(file, launch));
+        let is_current =
+            |launch: &Launch| brief.candidates.iter().any(|file| brief.repeats(file, launch));
         self.failures.retain(|(launch, _)| is_current(launch));
         self.brief = brief;
     }
@@ -140,7 +141,8 @@ impl Slot {
 
     /// Takes the outcome of the start in flight. Advance the slot afterwards.
     pub(super) fn finish_start(&mut self, outcome: Result<Arc<Generation>, String>, now: Instant) {
-        let Some(Starting { file, launch, mut warnings, is_retry, .. }) = self.starting.take() else {
+        let Some(Starting { file, launch, mut warnings, is_retry, .. }) = self.starting.take()
+        else {
             return;
         };
         let generation = match outcome {
@@ -152,7 +154,8 @@ impl Slot {
         self.history.retain(|(known, _)| !std::ptr::eq(known.as_ptr(), &*launch));
         self.history.push((Arc::downgrade(&launch), Arc::downgrade(&generation)));
         let is_needless = self.next.is_none() && !is_retry;
-        if is_needless && !self.serving.as_ref().is_some_and(|old| old.generation.has_handed_over()) {
+        if is_needless && !self.serving.as_ref().is_some_and(|old| old.generation.has_handed_over())
+        {
             return;
         }
 
@@ -205,14 +208,21 @@ impl Slot {
             desk.folders.get(&old.place).is_some_and(is_still_ours)
                 && !allowed().any(|file| file.place == old.place)
         });
-        for file in allowed().take_while(|file| spoiled.is_none_or(|old| file.rank() < old.rank())) {
+        for file in allowed().take_while(|file| spoiled.is_none_or(|old| file.rank() < old.rank()))
+        {
             if serving.is_some_and(|old| self.brief.repeats(file, &old.generation.launch)) {
                 return Plan { keeper: Some(file.clone()), ..plan };
             }
             match self.failure(file) {
-                None if self.brief.launch.is_ok() => return Plan { untried: Some(file.clone()), ..plan },
-                Some(failure) if failure.retry_at <= desk.now => _ = plan.retry.get_or_insert(file.clone()),
-                Some(failure) => plan.next_retry = plan.next_retry.into_iter().chain([failure.retry_at]).min(),
+                None if self.brief.launch.is_ok() => {
+                    return Plan { untried: Some(file.clone()), ..plan };
+                }
+                Some(failure) if failure.retry_at <= desk.now => {
+                    _ = plan.retry.get_or_insert(file.clone())
+                }
+                Some(failure) => {
+                    plan.next_retry = plan.next_retry.into_iter().chain([failure.retry_at]).min()
+                }
                 None => {}
             }
             if let Some(old) = serving.filter(|old| old.file.place == file.place) {
@@ -225,7 +235,8 @@ impl Slot {
     fn start(&mut self, file: Candidate, desk: &Desk<'_>) {
         let Ok(settings) = self.brief.launch.clone() else { return };
         let site = desk.site;
-        let launch = Arc::new(Launch::new(site, &self.name, file.place.0, file.copy.clone(), settings));
+        let launch =
+            Arc::new(Launch::new(site, &self.name, file.place.0, file.copy.clone(), settings));
         let vetted = self.brief.confinement.sandbox.as_ref().map_or(Ok(Vec::new()), |confined| {
             sandbox::vet(confined, site.cache.root(), site.settings_file.as_deref(), &site.folders)
         });
@@ -255,7 +266,8 @@ impl Slot {
     }
 
     fn fail(&mut self, launch: Arc<Launch>, reason: String, now: Instant) {
-        let Some(file) = self.brief.candidates.iter().find(|file| self.brief.repeats(file, &launch))
+        let Some(file) =
+            self.brief.candidates.iter().find(|file| self.brief.repeats(file, &launch))
         else {
             return;
         };

@@ -93,7 +93,8 @@ fn claim(root: &Path) -> io::Result<(PathBuf, File)> {
         let is_hosts = entry.file_name().to_string_lossy().starts_with(HOST_PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_dir());
         let is_free = |lock: File| lock.try_lock().is_ok();
-        if is_hosts && File::options().write(true).open(entry.path().join(LOCK)).is_ok_and(is_free) {
+        if is_hosts && File::options().write(true).open(entry.path().join(LOCK)).is_ok_and(is_free)
+        {
             remove_host(&entry.path());
         }
     }

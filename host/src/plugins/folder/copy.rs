@@ -176,7 +176,10 @@ fn check_kind(stat: &Metadata) -> Result<(), String> {
 fn unreachable_file(path: &Path, error: &io::Error) -> String {
     match fs::read_link(path) {
         Ok(target) if error.kind() == ErrorKind::NotFound => {
-            format!("is a dangling link to {}; build that file, or remove the link", target.display())
+            format!(
+                "is a dangling link to {}; build that file, or remove the link",
+                target.display()
+            )
         }
         Ok(_) if error.kind() != ErrorKind::PermissionDenied => {
             format!("is a link that loops or leads nowhere: {error}; point it at a library")

@@ -25,7 +25,8 @@ impl Watcher {
         settings_file: Option<&Path>,
         hint: impl Fn(Vec<OsString>) + Send + 'static,
     ) -> Self {
-        let elsewhere = settings_file.filter(|file| !plugin_folders.iter().any(|f| lies_in(file, f)));
+        let elsewhere =
+            settings_file.filter(|file| !plugin_folders.iter().any(|f| lies_in(file, f)));
         let aside = elsewhere.and_then(|file| Some((file.parent()?.to_owned(), file.to_owned())));
         let mut folders = plugin_folders.to_vec();
         folders.extend(aside.iter().map(|(folder, _)| folder.clone()));

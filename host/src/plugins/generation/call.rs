@@ -184,8 +184,10 @@ impl Drop for Sent<'_> {
         self.instance.link.cancel(self.id);
         let launch = &self.generation.launch;
         let deadline = self.errand.deadline.unwrap_or(Instant::now() + launch.settings.timeout);
-        let (generation, instance) = (Arc::downgrade(self.generation), Arc::downgrade(&self.instance));
-        let (tool, permits) = (self.errand.tool.spec.name.clone(), std::mem::take(&mut self.permits));
+        let (generation, instance) =
+            (Arc::downgrade(self.generation), Arc::downgrade(&self.instance));
+        let (tool, permits) =
+            (self.errand.tool.spec.name.clone(), std::mem::take(&mut self.permits));
         launch.spawn(async move {
             let has_overrun = timeout_at(deadline + OVERRUN, answer).await.is_err();
             if let (true, Some(generation), Some(instance)) =

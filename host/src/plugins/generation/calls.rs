@@ -129,7 +129,11 @@ impl Calls {
     fn quote(&self, last_words: &str) -> String {
         let last_words = self.log.redact(last_words);
         let lines: Vec<_> = last_words.lines().map(|line| cut(line, 300)).collect();
-        if lines.is_empty() { String::new() } else { format!(". It last printed:\n{}", lines.join("\n")) }
+        if lines.is_empty() {
+            String::new()
+        } else {
+            format!(". It last printed:\n{}", lines.join("\n"))
+        }
     }
 
     fn greet(&self, kind: u32, payload: Cow<'_, [u8]>) {
@@ -191,7 +195,8 @@ impl Calls {
             _ => return Err(malformed("an answer", &format_args!("its kind, {kind}, is unknown"))),
         };
         let why = String::from_utf8_lossy(&payload);
-        let why = if why.is_empty() { "the tool gave no reason".into() } else { self.log.redact(&why) };
+        let why =
+            if why.is_empty() { "the tool gave no reason".into() } else { self.log.redact(&why) };
         Err(ToolError::new(kind, why))
     }
 }
@@ -225,5 +230,8 @@ fn parse_output(json: &[u8]) -> Answer {
 
 fn malformed(what: &str, cause: &dyn std::fmt::Display) -> ToolError {
     let cause = cause.to_string();
-    ToolError::failed(format_args!("the plugin sent {what} that is malformed: {}", cut(&cause, 300)))
+    ToolError::failed(format_args!(
+        "the plugin sent {what} that is malformed: {}",
+        cut(&cause, 300)
+    ))
 }

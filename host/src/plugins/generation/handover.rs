@@ -65,7 +65,9 @@ impl Seat {
         let tool = heir.manifest.tools.iter().find(is_same).ok_or_else(gone)?;
         if tool.spec.subscription != errand.tool.spec.subscription {
             let (name, launch) = (&tool.spec.name, &heir.launch);
-            return Err(ToolError::failed(format!("{name} has changed in {launch}; begin a new run")));
+            return Err(ToolError::failed(format!(
+                "{name} has changed in {launch}; begin a new run"
+            )));
         }
         if tool.spec.parameters != errand.tool.spec.parameters {
             crate::run::check_against(&tool.spec, errand.args.value())?;

@@ -105,7 +105,11 @@ impl Launch {
     }
 
     pub(super) fn isolation(&self) -> Isolation {
-        if self.why_in_worker.get().is_some() { Isolation::Process } else { self.settings.isolation }
+        if self.why_in_worker.get().is_some() {
+            Isolation::Process
+        } else {
+            self.settings.isolation
+        }
     }
 
     pub(super) fn check_not_ended(&self) -> Result<(), ToolError> {
@@ -137,8 +141,11 @@ impl Launch {
             "log_level": LevelFilter::current().to_string().to_lowercase(),
         });
         let LaunchSettings { config, max_message, .. } = &self.settings;
-        let start =
-            Start { config: config.clone(), context: context.to_string(), max_message: *max_message };
+        let start = Start {
+            config: config.clone(),
+            context: context.to_string(),
+            max_message: *max_message,
+        };
         if self.isolation() == Isolation::InProcess {
             match self.obstacle_in_process() {
                 None => return self.link_in_process(start, sink),

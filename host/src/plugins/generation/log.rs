@@ -64,10 +64,18 @@ impl LogQueue {
 fn drain(queued: &Receiver<Item>, dropped: &AtomicU64) {
     for item in queued {
         match item {
-            Item::Line(Level::ERROR, plugin, line) => tracing::error!(target: TARGET, %plugin, "{line}"),
-            Item::Line(Level::WARN, plugin, line) => tracing::warn!(target: TARGET, %plugin, "{line}"),
-            Item::Line(Level::INFO, plugin, line) => tracing::info!(target: TARGET, %plugin, "{line}"),
-            Item::Line(Level::DEBUG, plugin, line) => tracing::debug!(target: TARGET, %plugin, "{line}"),
+            Item::Line(Level::ERROR, plugin, line) => {
+                tracing::error!(target: TARGET, %plugin, "{line}")
+            }
+            Item::Line(Level::WARN, plugin, line) => {
+                tracing::warn!(target: TARGET, %plugin, "{line}")
+            }
+            Item::Line(Level::INFO, plugin, line) => {
+                tracing::info!(target: TARGET, %plugin, "{line}")
+            }
+            Item::Line(Level::DEBUG, plugin, line) => {
+                tracing::debug!(target: TARGET, %plugin, "{line}")
+            }
             Item::Line(_, plugin, line) => tracing::trace!(target: TARGET, %plugin, "{line}"),
             Item::Flush(done) => _ = done.send(()),
         }

@@ -46,8 +46,8 @@ struct Sent<'a> {
 impl Manifest {
     /// An error reads after the plugin's file name.
     pub(super) fn parse(json: &[u8], prefix: &str) -> Result<Self, String> {
-        let Sent { tools: sent, requires, max_calls, exclusive, can_unload } =
-            object(json).map_err(|cause| {
+        let Sent { tools: sent, requires, max_calls, exclusive, can_unload } = object(json)
+            .map_err(|cause| {
                 format!("sent a malformed manifest: {cause}; see MANIFEST in toolbay.h")
             })?;
         if let Some(feature) = requires.first() {
@@ -56,7 +56,9 @@ impl Manifest {
         }
         if sent.len() > MOST_TOOLS {
             let count = sent.len();
-            return Err(format!("has {count} tools, and the limit is {MOST_TOOLS}; split the plugin"));
+            return Err(format!(
+                "has {count} tools, and the limit is {MOST_TOOLS}; split the plugin"
+            ));
         }
         if max_calls == Some(0) {
             return Err("has \"max_calls\": 0 in its manifest; make it 1 or more".into());

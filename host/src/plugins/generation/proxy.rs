@@ -44,7 +44,8 @@ impl Generation {
             match Offer::check(Arc::new(proxy), Some(origin.clone())) {
                 Ok(offer) => {
                     let confined = settings.confinement.sandbox.as_ref();
-                    warnings.extend(confined.and_then(|confined| sandbox::unmet(confined, &tool.spec)));
+                    warnings
+                        .extend(confined.and_then(|confined| sandbox::unmet(confined, &tool.spec)));
                     offers.push((tool.own_name.clone(), offer));
                 }
                 Err(invalid) => warnings.push(invalid.to_string()),
@@ -74,7 +75,8 @@ impl Proxy {
     fn timed_out(&self) -> ToolError {
         let (tool, launch) = (&self.spec().name, &self.generation.launch);
         let limit = format_duration(launch.settings.timeout);
-        let fault = format!("{tool} timed out after {limit} in {launch}; ask for less, or raise `timeout`");
+        let fault =
+            format!("{tool} timed out after {limit} in {launch}; ask for less, or raise `timeout`");
         launch.report(&fault);
         ToolError::new(ErrorKind::TimedOut, fault)
     }

@@ -117,7 +117,8 @@ async fn plain_tools_serve_one_thread() {
     locally(async {
         let (stage, posts) = (Stage::new(Isolation::Process).await, Posts::default());
         let tools = Tools::new(stage.toolbox());
-        let notifier = tools.notifier_beside(RapNotifier::new(vec!["server".into()], posts.clone()));
+        let notifier =
+            tools.notifier_beside(RapNotifier::new(vec!["server".into()], posts.clone()));
         let mut scene = Scene::open(|builder| builder.rap_notifier(notifier)).await;
         assert_eq!(count(&scene, "feed"), 0);
         scene.rest();

@@ -74,7 +74,10 @@ impl<H: HttpClient + 'static> Scene<H> {
     /// Answers with a call, whose provider's id is `ID-provider`.
     pub fn dispatch(&mut self, id: &str, tool: &str, args: Value) {
         let call_id = Some(format!("{id}-provider"));
-        self.model.send_chunk(StreamChunk::ToolCall(ToolCall { call_id, ..ToolCall::new(id, tool, args) }));
+        self.model.send_chunk(StreamChunk::ToolCall(ToolCall {
+            call_id,
+            ..ToolCall::new(id, tool, args)
+        }));
         self.model.finish();
     }
 

@@ -15,7 +15,8 @@ async fn associative_events_arrive_in_order_and_the_final_one_ends_the_subscript
         stage.post("go").await;
 
         let numbers = (1..=20).map(|number| number.to_string());
-        let all: Vec<_> = ["feeding".into()].into_iter().chain(numbers).chain(["done".into()]).collect();
+        let all: Vec<_> =
+            ["feeding".into()].into_iter().chain(numbers).chain(["done".into()]).collect();
         assert_eq!(scene.rest_until("done").await, all);
         assert_eq!(scene.subscriptions().await, [""; 0]);
     })

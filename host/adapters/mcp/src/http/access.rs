@@ -39,7 +39,8 @@ pub(super) async fn guard(
 
     let host = text(headers.get(header::HOST));
     if !Site::of_host(host).is_some_and(|site| access.answers_to(&site, local)) {
-        let why = format!("this server does not answer to the Host {host:?}; add it with --allow-host");
+        let why =
+            format!("this server does not answer to the Host {host:?}; add it with --allow-host");
         return refuse(StatusCode::FORBIDDEN, why);
     }
     let mut invited = None;
@@ -49,7 +50,8 @@ pub(super) async fn guard(
             // Without CORS headers, a browser still keeps a page on another port from calling.
             Some(site) if site.is_loopback() => {}
             _ => {
-                let why = format!("the Origin {origin:?} is not allowed; add it with --allow-origin");
+                let why =
+                    format!("the Origin {origin:?} is not allowed; add it with --allow-origin");
                 return refuse(StatusCode::FORBIDDEN, why);
             }
         }
@@ -61,12 +63,16 @@ pub(super) async fn guard(
         next.run(request).await
     } else {
         let why = "the bearer token is missing or wrong; send `Authorization: Bearer TOKEN`";
-        ([(header::WWW_AUTHENTICATE, "Bearer")], refuse(StatusCode::UNAUTHORIZED, why)).into_response()
+        ([(header::WWW_AUTHENTICATE, "Bearer")], refuse(StatusCode::UNAUTHORIZED, why))
+            .into_response()
     };
     if let Some(origin) = invited {
         let headers = response.headers_mut();
         headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("mcp-session-id"));
+        headers.insert(
+            header::ACCESS_CONTROL_EXPOSE_HEADERS,
+            HeaderValue::from_static("mcp-session-id"),
+        );
         headers.append(header::VARY, header::ORIGIN.into());
     }
     response
@@ -76,7 +82,10 @@ pub(super) async fn guard(
 fn preflight(headers: &HeaderMap) -> Response {
     let allowed = [
         (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
-        (header::ACCESS_CONTROL_ALLOW_HEADERS, text(headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS))),
+        (
+            header::ACCESS_CONTROL_ALLOW_HEADERS,
+            text(headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS)),
+        ),
     ];
     (StatusCode::NO_CONTENT, allowed).into_response()
 }
@@ -99,7 +108,8 @@ impl Access {
         let (scheme, token) = credentials.split_once(' ').unwrap_or_default();
         // These hashes compare in constant time, and hide the token's length too.
         self.token.is_none_or(|expected| {
-            scheme.eq_ignore_ascii_case("bearer") && blake3::hash(token.trim().as_bytes()) == expected
+            scheme.eq_ignore_ascii_case("bearer")
+                && blake3::hash(token.trim().as_bytes()) == expected
         })
     }
 }
@@ -115,7 +125,8 @@ impl Site {
     pub(super) fn of_origin(text: &str) -> Option<Self> {
         let (scheme, host) = text.trim_end_matches('/').split_once("://")?;
         let (scheme, site) = (scheme.to_ascii_lowercase(), Self::of_host(host)?);
-        let port = site.port.filter(|&port| !matches!((&*scheme, port), ("http", 80) | ("https", 443)));
+        let port =
+            site.port.filter(|&port| !matches!((&*scheme, port), ("http", 80) | ("https", 443)));
         Some(Self { scheme: Some(scheme), port, ..site })
     }
 

@@ -107,12 +107,15 @@ impl Http {
             None if !address.ip().to_canonical().is_loopback() => {
                 return Err(HttpError::NeedsToken(address));
             }
-            Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            Some(token)
+                if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) =>
+            {
                 return Err(HttpError::BadToken);
             }
             _ => {}
         }
-        let hosts = hosts.into_iter().map(|host| Site::of_host(&host).ok_or(HttpError::BadHost(host)));
+        let hosts =
+            hosts.into_iter().map(|host| Site::of_host(&host).ok_or(HttpError::BadHost(host)));
         let origins = origins
             .into_iter()
             .map(|origin| Site::of_origin(&origin).ok_or(HttpError::BadOrigin(origin)));
@@ -124,7 +127,13 @@ impl Http {
         let bind = || {
             let socket = TcpListener::bind(address)?;
             socket.set_nonblocking(true)?;
-            Ok(Listener { address: socket.local_addr()?, socket, access, max_sessions, max_connections })
+            Ok(Listener {
+                address: socket.local_addr()?,
+                socket,
+                access,
+                max_sessions,
+                max_connections,
+            })
         };
         bind().map_err(|cause| HttpError::Bind(address, cause))
     }

@@ -71,9 +71,15 @@ async fn status(State(routes): State<Arc<Routes>>) -> Response {
     Json(routes.service.plugins.status()).into_response()
 }
 
-async fn mind_connection(State(routes): State<Arc<Routes>>, request: Request, next: Next) -> Response {
+async fn mind_connection(
+    State(routes): State<Arc<Routes>>,
+    request: Request,
+    next: Next,
+) -> Response {
     if request.extensions().get::<Arrival>().is_some_and(|arrival| arrival.is_surplus) {
-        return refuse_for_now("the server is at its limit of connections (--max-connections); try again");
+        return refuse_for_now(
+            "the server is at its limit of connections (--max-connections); try again",
+        );
     }
     let mut response = next.run(request).await;
     if routes.service.ending.closing.is_cancelled() {

@@ -48,7 +48,8 @@ pub(crate) async fn serve(service: Arc<Service>, (input, output): (File, File)) 
     }));
 
     let hung_up = CancellationToken::new();
-    let _closer = AbortOnDropHandle::new(tokio::spawn(close_after(hung_up.clone(), service.clone())));
+    let _closer =
+        AbortOnDropHandle::new(tokio::spawn(close_after(hung_up.clone(), service.clone())));
     let session = session::run(&service, reader, writer, to_rmcp, from_rmcp, hung_up);
     tokio::select! {
         biased;

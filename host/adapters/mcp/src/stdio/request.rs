@@ -3,8 +3,8 @@
 //! Invariant: what is in any doubt is not recognised, so every refusal is still rmcp's.
 
 use rmcp::model::{
-    CallToolResult, ClientCapabilities, JsonObject, JsonRpcVersion2_0, ServerResult,
-    ProtocolVersion, RequestId,
+    CallToolResult, ClientCapabilities, JsonObject, JsonRpcVersion2_0, ProtocolVersion, RequestId,
+    ServerResult,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -66,7 +66,12 @@ impl PlainCall {
             _ => return None,
         };
         let (tool, arguments) = (params.name, params.arguments.unwrap_or_default());
-        (method == "tools/call" && progress_token.is_none()).then_some(Self { id, tool, arguments, era })
+        (method == "tools/call" && progress_token.is_none()).then_some(Self {
+            id,
+            tool,
+            arguments,
+            era,
+        })
     }
 }
 

@@ -107,7 +107,9 @@ impl<F: Future<Output = ServerJsonRpcMessage>> Session<'_, F> {
     fn read(&mut self, cx: &mut Context<'_>, input: &mut Option<Lines>) -> io::Result<bool> {
         for _ in 0..BATCH {
             let Some(lines) = input else { return Ok(false) };
-            if self.outbox.backlog() >= BACKLOG_FOR_INPUT || self.to_rmcp.poll_reserve(cx).is_pending() {
+            if self.outbox.backlog() >= BACKLOG_FOR_INPUT
+                || self.to_rmcp.poll_reserve(cx).is_pending()
+            {
                 return Ok(false);
             }
             match lines.poll_next(cx, || self.service.max_request())? {
@@ -198,7 +200,8 @@ impl<F: Future<Output = ServerJsonRpcMessage>> Session<'_, F> {
     fn send(&mut self, message: &ServerJsonRpcMessage) -> io::Result<()> {
         let id = match message {
             JsonRpcMessage::Response(response) => {
-                self.has_shaken_hands |= matches!(response.result, ServerResult::InitializeResult(_));
+                self.has_shaken_hands |=
+                    matches!(response.result, ServerResult::InitializeResult(_));
                 Some(&response.id)
             }
             JsonRpcMessage::Error(error) => error.id.as_ref(),

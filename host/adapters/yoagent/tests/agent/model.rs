@@ -77,7 +77,9 @@ impl Turn {
         let messages = &self.request.messages;
         let last_turn = messages.rsplit(|m| matches!(m, Message::Assistant { .. })).next().unwrap();
         let results = last_turn.iter().filter_map(|message| match message {
-            Message::ToolResult { content, is_error: true, .. } => Some(format!("!{}", text(content))),
+            Message::ToolResult { content, is_error: true, .. } => {
+                Some(format!("!{}", text(content)))
+            }
             Message::ToolResult { content, .. } => Some(text(content)),
             _ => None,
         });

@@ -89,9 +89,11 @@ async fn a_delegation_is_a_run_of_its_own() {
     let (bay, (mut model, agent)) = (Bay::new(), Model::with_agent());
     bay.put("greeter", greeter("1.0.0")).await;
     let (mut helper_model, provider) = Model::with_provider();
-    let helper = SubAgentTool::from_provider("helper", std::sync::Arc::new(provider), ModelConfig::mock());
+    let helper =
+        SubAgentTool::from_provider("helper", std::sync::Arc::new(provider), ModelConfig::mock());
     let tools = Tools::new(bay.toolbox());
-    let mut agent = agent.with_sub_agent(helper.with_tool_source(tools.clone())).with_tool_source(tools);
+    let mut agent =
+        agent.with_sub_agent(helper.with_tool_source(tools.clone())).with_tool_source(tools);
     let _events = agent.prompt("Delegate.").await;
     let turn = model.turn().await;
 
