@@ -13,6 +13,7 @@ mod model;
 mod reloading;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod schemas;
 mod settings;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -73,7 +73,7 @@ async fn every_thread_is_confined_and_the_status_says_what_is_in_force() {
     assert_has!(read("private/note").await, "Permission denied");
     for tool in ["send_datagram", "connect"] {
         let outcome = bay.call(tool, json!({ "port": socket.local_addr().unwrap().port() })).await;
-        assert_has!(outcome.text(), "Permission denied");
+        assert_has!(outcome.text(), "not permitted");
     }
     assert_eq!(bay.generation("probe").sandbox, Some(Sandbox::new().read(bay.path("docs"))));
     assert_has!(bay.status("probe").warnings.concat(), "wipe requires the network");

@@ -119,39 +119,6 @@ async fn one_bad_tool_never_hides_the_others_and_nothing_is_fetched() {
 }
 
 #[tokio::test]
-async fn no_schema_can_hang_or_crash_the_host() {
-    // Each level names the next twice, so a plain walk takes 2^40 steps.
-    let mut levels = json!({ "d40": { "type": "integer" } });
-    for level in 0..40 {
-        let next = json!({ "$ref": format!("#/$defs/d{}", level + 1) });
-        levels[format!("d{level}")] = json!({ "anyOf": [next, next] });
-    }
-    let with = |schema: Value| json!({ "type": "object", "properties": { "a": schema } });
-    let cycle = json!({ "a": { "allOf": [{ "$ref": "#/$defs/b" }] }, "b": { "not": { "$ref": "#/$defs/a" } } });
-    let schemas = [
-        json!({ "type": "object", "$ref": "#" }),
-        json!({ "type": "object", "$defs": cycle, "properties": { "a": { "$ref": "#/$defs/a" } } }),
-        json!({ "type": "object", "$defs": levels, "properties": { "a": { "$ref": "#/$defs/d0" } } }),
-        with(json!({ "pattern": "^(a+)+\\1$" })),
-        with(json!({ "pattern": "(((a{1000}){1000}){1000}){1000}" })),
-        with(json!({ "enum": [1], "default": { "$ref": "#" } })),
-    ];
-    let bay = Bay::new();
-    for parameters in schemas {
-        let tools = json!([
-            { "name": "odd", "description": "", "parameters": parameters },
-            { "name": "greet", "description": "", "parameters": { "type": "object" } },
-        ]);
-        bay.put("a", greeter("1.0.0").declare("tools", tools)).await;
-
-        bay.run().await.definitions(toolbay_host::Format::OpenAi);
-        bay.call("odd", json!({ "a": format!("{}!", "a".repeat(60)) })).await;
-
-        assert_eq!(bay.ask("greet").await, "1.0.0");
-    }
-}
-
-#[tokio::test]
 async fn a_worker_program_that_is_wrong_is_named() {
     let missing = Bay::start(|root, builder| builder.worker_program(root.join("absent")));
     assert_has!(

@@ -98,7 +98,7 @@ impl Fixture {
 impl From<Fixture> for Vec<u8> {
     fn from(Fixture { mut library, id, script, manifest }: Fixture) -> Self {
         let script = format!("{}manifest={manifest}\n", script.concat());
-        assert!(script.len() < 16 << 10, "the script is too long");
+        assert!(script.len() < 128 << 10, "the script is too long");
         for (placeholder, text) in
             [("fixture-id-goes-here@0.0.0", id), ("fixture-script-goes-here", script)]
         {

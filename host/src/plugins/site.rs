@@ -85,5 +85,6 @@ pub(super) fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> 
         let _logging = subscriber.as_ref().map(tracing::dispatcher::set_default);
         work();
     };
-    thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(run).map(drop)
+    // Room to compile the deepest schema that is allowed. Only what is used takes memory.
+    thread::Builder::new().name(name.into()).stack_size(64 << 20).spawn(run).map(drop)
 }

@@ -14,7 +14,7 @@ use rhai::{Engine, EvalAltResult, INT, ImmutableString, Position, Scope};
 use serde_json::Value;
 use toolbay_plugin_api::ToolSpec;
 
-use super::offer::check_shape;
+use super::schema::check_shape;
 use crate::text::one_line;
 
 const LONGEST_SCRIPT: usize = 4 << 10;

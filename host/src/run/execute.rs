@@ -17,7 +17,7 @@ use tracing::Level;
 use super::event::Observer;
 use super::line::Line;
 use super::{Call, Event, EventKind, Middleware, Offer, Outcome, Request, Scene};
-use super::{gather, middleware, offer, subscription};
+use super::{gather, middleware, schema, subscription};
 
 /// The target of the one line that each call logs. It never holds arguments or results.
 const CALL_LOG: &str = "toolbay::calls";
@@ -81,7 +81,7 @@ async fn admit(
     mut args: Value,
 ) -> Result<Args, ToolError> {
     if !policy.middleware.is_empty() {
-        offer::check_shape(&args)?;
+        schema::check_shape(&args)?;
         let mut request = Request::new(offer.spec(), &Value::Null);
         request.call_id = line.call_id();
         request.plugin = offer.plugin();

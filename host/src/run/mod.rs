@@ -18,6 +18,7 @@ mod middleware;
 mod offer;
 mod portable;
 mod registry;
+mod schema;
 mod source;
 mod subscription;
 mod toolbox;

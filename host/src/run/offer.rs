@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::Validator;
 use serde_json::Value;
 use toolbay_plugin_api::{Tool, ToolError, ToolSpec};
 
 use super::portable;
+use super::schema::Schema;
 use crate::text::cut;
 
 /// A tool on offer, with a valid name and schema. Clones share it.
@@ -17,7 +17,7 @@ pub struct Offer(Arc<Checked>);
 struct Checked {
     tool: Arc<dyn Tool>,
     origin: Option<Arc<Origin>>,
-    validator: Validator,
+    schema: Schema,
     portable_parameters: OnceLock<Value>,
     portable_output: OnceLock<Value>,
 }
@@ -49,18 +49,12 @@ impl Offer {
     ) -> Result<Self, InvalidTool> {
         let spec = tool.spec();
         let is_verbatim = origin.as_ref().is_some_and(|origin| origin.verbatim_schemas);
-        let validator = check_spec(spec, is_verbatim).map_err(|reason| InvalidTool {
+        let schema = check_spec(spec, is_verbatim).map_err(|reason| InvalidTool {
             name: cut(&spec.name, 80).into_owned(),
             reason: cut(&reason, 400).into_owned(),
         })?;
         let (portable_parameters, portable_output) = Default::default();
-        Ok(Self(Arc::new(Checked {
-            tool,
-            origin,
-            validator,
-            portable_parameters,
-            portable_output,
-        })))
+        Ok(Self(Arc::new(Checked { tool, origin, schema, portable_parameters, portable_output })))
     }
 
     /// The name to call it by, with any prefix.
@@ -96,7 +90,7 @@ impl Offer {
 
     /// Checks arguments against the schema as declared, as each call does after middleware.
     pub fn check_args(&self, args: &Value) -> Result<(), ToolError> {
-        check_args(&self.0.validator, args)
+        self.0.schema.check(args)
     }
 
     /// Equal for clones of one offer, while it lives.
@@ -125,23 +119,7 @@ impl fmt::Debug for Offer {
     }
 }
 
-fn check_args(validator: &Validator, args: &Value) -> Result<(), ToolError> {
-    const MOST_FAULTS: usize = 3;
-    check_shape(args)?;
-    if validator.is_valid(args) {
-        return Ok(());
-    }
-    let faults = validator.iter_errors(args).take(MOST_FAULTS).map(|fault| {
-        let place = fault.instance_path().as_str().trim_start_matches('/');
-        let subject = if place.is_empty() { "the object".into() } else { format!("`{place}`") };
-        let text = fault.masked_with(subject.as_str()).to_string();
-        let names_place = place.is_empty() || text.contains(&subject);
-        cut(&if names_place { text } else { format!("in {subject}, {text}") }, 300).into_owned()
-    });
-    Err(ToolError::invalid_args(faults.collect::<Vec<_>>().join("; ")))
-}
-
-fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Validator, String> {
+fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Schema, String> {
     let ToolSpec { name, parameters, output_schema, .. } = spec;
     let is_valid_name = name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
@@ -166,33 +144,11 @@ fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Validator, String> {
     compile("parameters", parameters)
 }
 
-fn compile(key: &str, schema: &Value) -> Result<Validator, String> {
-    let compiled = jsonschema::options().offline().build(schema);
-    compiled.map_err(|cause| format!("its `{key}` is not a valid, self-contained schema: {cause}"))
-}
-
-/// Refuses what no schema allows, and what is too deep to walk safely.
-pub(super) fn check_shape(args: &Value) -> Result<(), ToolError> {
-    const DEEPEST: usize = 128;
-    fn reaches(value: &Value, depth: usize) -> bool {
-        match value {
-            Value::Array(items) => depth == 1 || items.iter().any(|item| reaches(item, depth - 1)),
-            Value::Object(map) => depth == 1 || map.values().any(|item| reaches(item, depth - 1)),
-            _ => false,
-        }
-    }
-    if !args.is_object() {
-        return Err(ToolError::invalid_args("the arguments must be a JSON object"));
-    }
-    if reaches(args, DEEPEST) {
-        let why =
-            format_args!("the arguments reach the nesting limit of {DEEPEST} levels; flatten them");
-        return Err(ToolError::invalid_args(why));
-    }
-    Ok(())
+fn compile(key: &str, schema: &Value) -> Result<Schema, String> {
+    Schema::compile(schema).map_err(|fault| format!("its `{key}` {fault}"))
 }
 
 /// Checks arguments for a tool that is not on offer in their run. It compiles the schema anew.
 pub(crate) fn check_against(spec: &ToolSpec, args: &Value) -> Result<(), ToolError> {
-    check_args(&check_spec(spec, true).map_err(ToolError::failed)?, args)
+    check_spec(spec, true).map_err(ToolError::failed)?.check(args)
 }

@@ -17,7 +17,7 @@ use super::{Middleware, Run, ToolSet, ToolSource};
 /// run for each prompt.
 ///
 /// ```
-/// use toolbay_host::api::{json, tool, tools};
+/// use toolbay_plugin_api::{json, tool, tools};
 /// use toolbay_host::{Call, Toolbox};
 ///
 /// /// Shouts.

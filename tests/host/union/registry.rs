@@ -22,9 +22,9 @@ fn wipe() -> &'static str {
     "the program's own"
 }
 
-/// Has a name that no provider takes.
-#[tool(name = "1st")]
-fn misnamed() {}
+/// Has a schema that no provider takes.
+#[tool(parameters = json!({ "type": "array" }))]
+fn misshapen() {}
 
 /// Never ends.
 #[tool]
@@ -54,9 +54,9 @@ async fn a_registry_registers_lists_defines_executes_and_unregisters() {
 fn one_invalid_tool_keeps_all_of_its_batch_out() {
     let registry = Registry::new();
 
-    let refusal = registry.register_all(tools![shout, misnamed]).unwrap_err();
+    let refusal = registry.register_all(tools![shout, misshapen]).unwrap_err();
 
-    assert!(refusal.to_string().starts_with(r#"tool "1st" is dropped: its name"#), "{refusal}");
+    assert!(refusal.to_string().starts_with(r#"tool "misshapen" is dropped: its"#), "{refusal}");
     assert_eq!(registry.count(), 0);
 }
 

@@ -11,8 +11,8 @@ use rap_client::http::HttpClient;
 use rap_client::notifier::RapNotifier;
 use serde_json::json;
 use toolbay_host::Isolation;
-use toolbay_host::api::{tool, tools};
 use toolbay_infinity::Tools;
+use toolbay_plugin_api::{tool, tools};
 use toolbay_tests::{Stage, soon};
 
 use crate::scene::{Scene, locally, staged};

@@ -1,0 +1,93 @@
+//! No schema can hang or crash the host, and sound ones with references still judge rightly.
+
+use serde_json::{Value, json};
+use toolbay_host::Format;
+use toolbay_tests::{Bay, assert_has};
+
+use crate::greeter;
+
+/// Loads a tool whose argument `a` is the definition `d0`, and returns what a call with each value
+/// answers. If the tool is dropped, that is the reason.
+async fn judge(mut root: Value, definitions: Value, values: &[Value]) -> Vec<String> {
+    root["type"] = "object".into();
+    root["properties"] = json!({ "a": reference(0) });
+    root["definitions"] = definitions;
+    let tools = json!([
+        { "name": "odd", "description": "", "parameters": root },
+        { "name": "greet", "description": "", "parameters": { "type": "object" } },
+    ]);
+    let bay = Bay::new();
+    let mut verdicts = bay.put("a", greeter("1.0.0").declare("tools", tools)).await.warnings;
+    bay.run().await.definitions(Format::OpenAi);
+    for value in if verdicts.is_empty() { values } else { &[] } {
+        verdicts.push(bay.call("odd", json!({ "a": value })).await.text());
+    }
+    assert_eq!(bay.ask("greet").await, "1.0.0");
+    verdicts
+}
+
+fn reference(number: usize) -> Value {
+    json!({ "$ref": format!("#/definitions/d{number}") })
+}
+
+/// Definitions that each lead to the next, and end in an integer.
+fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
+    let links = (0..length).map(|number| (format!("d{number}"), link(reference(number + 1))));
+    links.chain([(format!("d{length}"), json!({ "type": "integer" }))]).collect()
+}
+
+fn nested(depth: usize, innermost: Value) -> Value {
+    (0..depth).fold(innermost, |inner, _| json!({ "a": inner }))
+}
+
+fn dialects() -> [Value; 3] {
+    let draft =
+        |number| json!({ "$schema": format!("http://json-schema.org/draft-0{number}/schema#") });
+    [json!({}), draft(7), draft(4)]
+}
+
+#[tokio::test]
+async fn a_recursive_schema_judges_deep_and_wide_arguments() {
+    let tree = json!({ "d0": { "type": ["object", "array"], "properties": { "a": reference(0) }, "items": reference(0) } });
+    let values = [nested(120, json!({})), vec![json!({}); 150_000].into(), nested(2, json!(7))];
+    for root in dialects() {
+        let verdicts = judge(root, tree.clone(), &values).await;
+
+        assert_eq!(verdicts[..2], ["1.0.0"; 2]);
+        assert_has!(verdicts[2], "Invalid arguments: `a");
+    }
+}
+
+#[tokio::test]
+async fn a_schema_that_would_take_2_to_the_40th_steps_refuses_its_call() {
+    let doubling = chain(40, |next| json!({ "anyOf": [next, next] }));
+    let step = json!({ "type": "object", "properties": { "a": reference(0) } });
+    let recursive = json!({ "d0": { "anyOf": [step, step] } });
+    for root in dialects() {
+        assert_has!(judge(root.clone(), doubling.clone(), &[json!("x")]).await[0], "too often");
+        assert_has!(
+            judge(root, recursive.clone(), &[nested(40, json!(7))]).await[0],
+            "`a` is not valid"
+        );
+    }
+}
+
+#[tokio::test]
+async fn cycles_long_chains_and_costly_patterns_each_get_a_verdict() {
+    let unevaluated = |next: Value| json!({ "allOf": [next, next], "unevaluatedProperties": false, "unevaluatedItems": false });
+    for (definitions, verdict) in [
+        (
+            json!({ "d0": { "allOf": [reference(1)] }, "d1": { "allOf": [reference(0)], "type": "null" } }),
+            "Invalid",
+        ),
+        (chain(1300, |next| next), "too often"),
+        (chain(790, |next| json!({ "properties": { "a": next } })), "1.0.0"),
+        (chain(1500, |next| json!({ "not": next })), "too many `$ref`s"),
+        (chain(40, unevaluated), "too often"),
+        (json!({ "d0": { "pattern": "^(a+)+\\1$" } }), "Invalid"),
+        (json!({ "d0": { "pattern": "(((a{1000}){1000}){1000}){1000}" } }), "not a valid"),
+    ] {
+        let values = [json!(format!("{}!", "a".repeat(60))), json!({ "a": {} })];
+        assert_has!(judge(json!({}), definitions, &values).await[0], verdict);
+    }
+}
