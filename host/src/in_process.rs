@@ -45,7 +45,7 @@ pub(crate) fn launch(
     keeper.map_err(|error| format!("got no thread to run on: {error}"))?;
     let exit = async move {
         ended.cancelled().await;
-        Exit { how: "got no thread to run on".into(), ..Exit::default() }
+        Exit { how: "got no thread to run on".into(), is_clean: true, ..Exit::default() }
     };
     Ok((crew, Box::pin(exit)))
 }

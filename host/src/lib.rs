@@ -41,3 +41,9 @@ pub use run::{
 pub use settings::{Isolation, PluginSettings, Sandbox, Schemas, Secret, Settings, SettingsError};
 pub use toolbay_plugin_api as api;
 pub use worker::enable_workers;
+
+/// What the `toolbay` command needs. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::plugins::check::{Check, Depth, Report, Verdict, check};
+}

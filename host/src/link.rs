@@ -36,6 +36,8 @@ pub(crate) trait Link: Send + Sync {
 pub(crate) struct Exit {
     /// As a predicate: "crashed with SIGSEGV".
     pub(crate) how: String,
+    /// Whether it ended with success, as it does when it is told to.
+    pub(crate) is_clean: bool,
     /// The last lines that it printed.
     pub(crate) last_words: String,
 }

@@ -1,6 +1,7 @@
 //! Runs the real binary, with folders of its own, and waits for what it prints.
 
 use std::env::consts::DLL_SUFFIX;
+use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -11,6 +12,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use toolbay_tests::Fixture;
 pub use toolbay_tests::{DEADLINE, library};
+
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const COLD_BUILD: Duration = Duration::from_secs(3600);
 
 /// A user's surroundings: a working directory, and the default plugins, cache and data folders.
 pub struct Desk(TempDir);
@@ -37,7 +41,7 @@ impl Desk {
     /// Renames a plugin into the default folder.
     pub fn put(&self, name: &str, bytes: impl Into<Vec<u8>>) {
         std::fs::create_dir_all(self.path("plugins")).unwrap();
-        std::fs::rename(self.write("arriving", bytes.into()), self.plugin(name)).unwrap();
+        toolbay_tests::rename(&self.write("arriving", bytes.into()), &self.plugin(name));
     }
 
     /// A puppet that writes to the file `journal`, and whose gate is the file `gate`.
@@ -66,9 +70,21 @@ impl Desk {
         file
     }
 
+    /// Replaces words that a file must hold.
+    pub fn edit(&self, relative: &str, old: &str, new: &str) {
+        let text = std::fs::read_to_string(self.path(relative)).unwrap();
+        assert!(text.contains(old), "no {old:?} in {text}");
+        self.write(relative, text.replace(old, new));
+    }
+
     /// `toolbay` with the words of `line`, which is quoted as in a shell. All streams are pipes.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_toolbay"));
+        self.program(env!("CARGO_BIN_EXE_toolbay"), line)
+    }
+
+    /// As [`command`](Self::command), for any program.
+    pub fn program(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = Command::new(program);
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
         command.env("TOOLBAY_PLUGINS", self.path("plugins"));
         command.env("TOOLBAY_CACHE", self.path("cache"));
@@ -118,6 +134,12 @@ impl Running {
         }
     }
 
+    /// Gives it the time that a cold build takes.
+    pub fn patient(mut self) -> Self {
+        (self.stdout.deadline, self.stderr.deadline) = (COLD_BUILD, COLD_BUILD);
+        self
+    }
+
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
         self.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
     }
@@ -139,8 +161,9 @@ impl Running {
     /// Waits for the end, with stdin still open.
     #[track_caller]
     pub fn wait(mut self) -> Finished {
-        let status = eventually("toolbay ends", || self.child.try_wait().unwrap());
-        Finished { status, stdout: self.stdout.all(), stderr: self.stderr.all() }
+        let (stdout, stderr) = (self.stdout.all(), self.stderr.all());
+        let status = eventually("it ends", || self.child.try_wait().unwrap());
+        Finished { status, stdout, stderr }
     }
 
     #[cfg(unix)]

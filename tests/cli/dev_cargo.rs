@@ -1,12 +1,9 @@
 //! `toolbay dev` on Cargo projects. They share one target folder, so the SDK is built once.
 
 use std::path::Path;
-use std::time::Duration;
+use std::process::Command;
 
-use crate::desk::{Desk, Running};
-
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-const COLD_BUILD: Duration = Duration::from_secs(1800);
+use crate::desk::{Desk, REPOSITORY, Running};
 
 const PLUGIN: &str = r#"
 use toolbay_plugin_api::{export, tool};
@@ -31,13 +28,15 @@ fn deep_inside() -> String {
 export!(word, stumble);
 "#;
 
-/// `toolbay` with the words of `line`, building offline into the shared target folder.
-pub fn start(desk: &Desk, line: &str) -> Running {
-    let mut command = desk.command(line);
-    command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects"));
-    let mut running = Running::start(command.env("CARGO_NET_OFFLINE", "true"));
-    (running.stdout.deadline, running.stderr.deadline) = (COLD_BUILD, COLD_BUILD);
-    running
+/// Starts a command whose cargo builds offline, into the shared target folder.
+pub fn building(command: &mut Command) -> Running {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("projects");
+    command.env("CARGO_TARGET_DIR", target).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    Running::start(command.env("CARGO_NET_OFFLINE", "true")).patient()
+}
+
+fn start(desk: &Desk, line: &str) -> Running {
+    building(&mut desk.command(line))
 }
 
 fn manifest(name: &str, rest: &str) -> String {
@@ -46,7 +45,7 @@ fn manifest(name: &str, rest: &str) -> String {
 
 fn workspace() -> Desk {
     let desk = Desk::new();
-    let root = "[workspace]\nresolver = '3'\nmembers = ['*-crate']\n[profile.dev]\ndebug = false";
+    let root = "[workspace]\nresolver = '3'\nmembers = ['*-crate']";
     desk.write("my work/Cargo.toml", root);
     desk.write("my work/Cargo.lock", std::fs::read(format!("{REPOSITORY}/Cargo.lock")).unwrap());
     let plugin = format!(

@@ -64,7 +64,10 @@ async fn a_schema_that_would_take_2_to_the_40th_steps_refuses_its_call() {
     let step = json!({ "type": "object", "properties": { "a": reference(0) } });
     let recursive = json!({ "d0": { "anyOf": [step, step] } });
     for root in dialects() {
-        assert_has!(judge(root.clone(), doubling.clone(), &[json!("x")]).await[0], "too often");
+        assert_has!(
+            judge(root.clone(), doubling.clone(), &[json!("x")]).await[0],
+            "`a` is not valid"
+        );
         assert_has!(
             judge(root, recursive.clone(), &[nested(40, json!(7))]).await[0],
             "`a` is not valid"
@@ -83,7 +86,7 @@ async fn cycles_long_chains_and_costly_patterns_each_get_a_verdict() {
         (chain(1300, |next| next), "too often"),
         (chain(790, |next| json!({ "properties": { "a": next } })), "1.0.0"),
         (chain(1500, |next| json!({ "not": next })), "too many `$ref`s"),
-        (chain(40, unevaluated), "too often"),
+        (chain(40, unevaluated), "not of type"),
         (json!({ "d0": { "pattern": "^(a+)+\\1$" } }), "Invalid"),
         (json!({ "d0": { "pattern": "(((a{1000}){1000}){1000}){1000}" } }), "not a valid"),
     ] {

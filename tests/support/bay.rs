@@ -73,7 +73,7 @@ impl Bay {
     /// Renames a file into place, and does not wait for the host.
     pub fn drop_in(&self, name: &str, bytes: impl Into<Vec<u8>>) {
         fs::write(self.path("arriving"), bytes.into()).unwrap();
-        fs::rename(self.path("arriving"), self.file(name)).unwrap();
+        crate::rename(&self.path("arriving"), &self.file(name));
     }
 
     /// Renames a file into place, and returns what became of it.

@@ -44,6 +44,7 @@ pub fn journal(folder: &Path) -> Vec<String> {
 /// |---|---|
 /// | `tag` | what its tools answer, by default its version |
 /// | `journal` | a file to which the puppet adds a line for all that it is asked |
+/// | `lock` | a file that only one puppet can hold, from its start to its stop |
 /// | `many` | a number of tools to declare, in place of the manifest |
 /// | `gate` | a file for which `gated` waits |
 /// | `constructor`, `start`, `stop` | a fault to commit there |

@@ -6,6 +6,7 @@ mod log;
 mod process;
 mod stage;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use bay::Bay;
@@ -28,6 +29,15 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     while !holds().await {
         assert!(Instant::now() < deadline, "waited in vain until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
+
+/// Renames a file onto another. Windows refuses that at the moment when a host reads the other.
+pub fn rename(from: &Path, to: &Path) {
+    let deadline = Instant::now() + DEADLINE;
+    while let Err(cause) = std::fs::rename(from, to) {
+        assert!(cfg!(windows) && Instant::now() < deadline, "{}: {cause}", to.display());
+        std::thread::yield_now();
     }
 }
 

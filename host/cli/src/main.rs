@@ -2,7 +2,9 @@
 //!
 //! Invariant: results go to stdout, and all else to stderr.
 
+mod add;
 mod call;
+mod check;
 mod completions;
 mod console;
 mod dev;
@@ -10,12 +12,14 @@ mod exit;
 mod input;
 mod list;
 mod logging;
+mod new;
 mod options;
 mod os;
 mod project;
 mod results;
 mod serve;
 mod session;
+mod specs;
 mod status;
 mod text;
 
@@ -50,6 +54,12 @@ enum Command {
     Status(status::Args),
     /// Build plugins and call them at a prompt; rebuild and reload on save
     Dev(dev::Args),
+    /// Make a plugin project, with a tool, a test and a CI workflow
+    New(new::Args),
+    /// Put a library, or a project's release build, into the plugins folder
+    Add(add::Args),
+    /// Hold a plugin to the contract
+    Check(check::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -84,6 +94,9 @@ fn run(command: Command, options: Options) -> anyhow::Result<ExitCode> {
             Command::Call(args) => call::run(args, session).await,
             Command::Status(args) => status::run(args, session).await,
             Command::Dev(args) => dev::run(args, session).await,
+            Command::New(args) => new::run(args),
+            Command::Add(args) => add::run(args, session).await,
+            Command::Check(args) => check::run(args, session).await,
             Command::Completions(args) => completions::run(args, session).await,
         }
     });

@@ -59,8 +59,8 @@ impl Options {
         folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(" or ")
     }
 
-    /// Starts watching the folders, whether or not they exist yet.
-    pub fn watch(&self) -> anyhow::Result<toolbay_host::Plugins> {
+    /// The folders and the settings, for a host.
+    pub fn builder(&self) -> anyhow::Result<toolbay_host::PluginsBuilder> {
         let mut builder = toolbay_host::Plugins::builder();
         for folder in self.folders()? {
             builder = builder.folder(folder);
@@ -68,7 +68,12 @@ impl Options {
         if let Some(file) = &self.config {
             builder = builder.settings_file(file);
         }
-        Ok(builder.start()?)
+        Ok(builder)
+    }
+
+    /// Starts watching the folders, whether or not they exist yet.
+    pub fn watch(&self) -> anyhow::Result<toolbay_host::Plugins> {
+        Ok(self.builder()?.start()?)
     }
 
     /// As [`watch`](Self::watch), for a command that will not wait for a mistyped folder to appear.

@@ -43,15 +43,23 @@ pub(crate) fn inspect(bytes: &[u8]) -> Result<Inspection, String> {
     inspect_for(Platform::HOST, bytes)
 }
 
+/// Whether a file is a whole library for this host, whatever it exports.
+pub(crate) fn is_library(bytes: &[u8]) -> bool {
+    read(Platform::HOST, bytes).is_ok()
+}
+
 fn inspect_for(host: Platform, bytes: &[u8]) -> Result<Inspection, String> {
+    read(host, bytes)?.into_inspection()
+}
+
+fn read(host: Platform, bytes: &[u8]) -> Result<library::Library<'_>, String> {
     let format = identify::format(bytes)?;
     host.admit_format(format)?;
-    let library = match format {
+    match format {
         Format::Elf => elf::read(host, bytes),
         Format::Pe => pe::read(host, bytes),
         Format::MachO => macho::read(host, bytes),
-    }?;
-    library.into_inspection()
+    }
 }
 
 /// The reason for a file that lacks `part`.

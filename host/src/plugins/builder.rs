@@ -81,6 +81,13 @@ impl PluginsBuilder {
     /// Reads the settings, and begins to load the plugins in the background. Workers are served by
     /// the tokio runtime that this is called in, which needs its I/O and time drivers.
     pub fn start(self) -> Result<Plugins, StartError> {
+        let (site, settings, file) = self.prepare()?;
+        let site = Arc::new(site);
+        let (inbox, snapshot) = catalog::spawn(site.clone(), settings, file).map_err(no_thread)?;
+        Ok(Plugins(Arc::new(Shared { inbox, site, snapshot })))
+    }
+
+    pub(super) fn prepare(self) -> Result<(Site, Settings, Option<SettingsFile>), StartError> {
         let runtime = Handle::try_current().map_err(|_| {
             StartError::Environment("plugins need a tokio runtime; start them inside one".into())
         })?;
@@ -93,14 +100,16 @@ impl PluginsBuilder {
         let cache = place(self.cache_dir, "TOOLBAY_CACHE", dirs::cache_dir, &[])?;
         let cache = Cache::open(cache).map_err(StartError::Environment)?;
         let data_dir = place(self.data_dir, "TOOLBAY_DATA", dirs::data_dir, &["data"])?;
-        let no_thread =
-            |error| StartError::Environment(format!("no thread can be started: {error}"));
         let settings_file = file.as_ref().map(|file| file.path().to_owned());
         let site = Site::new(runtime, folders, settings_file, cache, data_dir, self.worker_program);
-        let site = Arc::new(site.map_err(no_thread)?);
-        let (inbox, snapshot) = catalog::spawn(site.clone(), settings, file).map_err(no_thread)?;
-        Ok(Plugins(Arc::new(Shared { inbox, site, snapshot })))
+        let site = site.map_err(no_thread)?;
+        *site.secret_variables.lock() = settings.secret_variables();
+        Ok((site, settings, file))
     }
+}
+
+fn no_thread(error: std::io::Error) -> StartError {
+    StartError::Environment(format!("no thread can be started: {error}"))
 }
 
 pub(super) fn default_folder() -> Result<PathBuf, StartError> {
@@ -140,7 +149,7 @@ fn place(
 }
 
 /// Fixes a path now, so that the program may change its working directory.
-fn absolute(path: &Path) -> Result<PathBuf, StartError> {
+pub(super) fn absolute(path: &Path) -> Result<PathBuf, StartError> {
     let absolute = std::path::absolute(path).map_err(|error| {
         StartError::Environment(format!("the path {path:?} cannot be used: {error}"))
     })?;

@@ -6,6 +6,7 @@
 
 mod builder;
 mod catalog;
+pub(crate) mod check;
 mod folder;
 mod generation;
 mod site;

@@ -36,7 +36,7 @@ pub use display::{check_display_script, display_text};
 pub use event::{Event, EventKind};
 pub use middleware::{Decision, Middleware, Request};
 pub use offer::{InvalidTool, Offer};
-pub(crate) use offer::{Origin, check_against};
+pub(crate) use offer::{Origin, check_against, check_name, check_schemas};
 pub use registry::Registry;
 pub use source::{ToolSet, ToolSource};
 pub use subscription::{Subscription, SubscriptionEvent};

@@ -119,14 +119,17 @@ impl fmt::Debug for Offer {
     }
 }
 
-fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Schema, String> {
-    let ToolSpec { name, parameters, output_schema, .. } = spec;
-    let is_valid_name = name.len() <= 64
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    let is_valid = name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"_-".contains(&letter));
-    if !is_valid_name {
-        return Err("its name, with any prefix, must match ^[A-Za-z_][A-Za-z0-9_-]{0,63}$".into());
-    }
+    let rule = "its name, with any prefix, must match ^[A-Za-z_][A-Za-z0-9_-]{0,63}$";
+    if is_valid { Ok(()) } else { Err(rule.into()) }
+}
+
+fn check_spec(spec: &ToolSpec, is_verbatim: bool) -> Result<Schema, String> {
+    let ToolSpec { name, parameters, output_schema, .. } = spec;
+    check_name(name)?;
     if parameters["type"] != "object" {
         return Err(r#"its `parameters` must be a schema with "type": "object""#.into());
     }
@@ -151,4 +154,11 @@ fn compile(key: &str, schema: &Value) -> Result<Schema, String> {
 /// Checks arguments for a tool that is not on offer in their run. It compiles the schema anew.
 pub(crate) fn check_against(spec: &ToolSpec, args: &Value) -> Result<(), ToolError> {
     check_spec(spec, true).map_err(ToolError::failed)?.check(args)
+}
+
+/// The fault in a tool's schemas, whatever its name, for which a portable list would drop it.
+pub(crate) fn check_schemas(spec: &ToolSpec) -> Result<(), String> {
+    let mut named = spec.clone();
+    named.name = "tool".into();
+    check_spec(&named, false).map(drop)
 }

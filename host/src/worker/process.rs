@@ -108,14 +108,13 @@ impl Worker {
         };
 
         // A worker that stops in good order has done this itself, unless its sandbox hid some.
-        let was_orderly = status.as_ref().is_ok_and(|status| status.success())
-            && self.is_stopping.load(Ordering::Relaxed);
-        if is_confined || !was_orderly {
+        let is_clean = status.as_ref().is_ok_and(|status| status.success());
+        if is_confined || !is_clean || !self.is_stopping.load(Ordering::Relaxed) {
             child.kill_descendants().await;
         }
         let _ = timeout(LINGER, join(finish(listening), finish(printing))).await;
         let how = fault.unwrap_or_else(|| status.map_or("ended".to_owned(), os::describe_exit));
-        Exit { how, last_words: prints.last_words() }
+        Exit { how, is_clean, last_words: prints.last_words() }
     }
 
     /// Relays frames until the pipe ends. An error says, as a predicate, what the worker did wrong.

@@ -56,7 +56,7 @@ pub(super) fn serve(name: &str) -> io::Result<Infallible> {
     let service: &Service = Box::leak(Box::new(service));
 
     let started = confine(&job)
-        .and_then(|()| service.add_thread().map_err(|why| format!("got no thread: {why}")))
+        .and_then(|()| service.add_first_thread().map_err(|why| format!("got no thread: {why}")))
         .and_then(|()| Plugin::start(&job.file(), &job.start, output.clone()));
     drop(job);
     match started {
@@ -84,6 +84,15 @@ impl Service {
         self.spare.fetch_add(1, Ordering::SeqCst);
         let spawned = thread::Builder::new().stack_size(self.stack).spawn(|| self.take_orders());
         spawned.map(drop).inspect_err(|_| _ = self.spare.fetch_sub(1, Ordering::SeqCst))
+    }
+
+    /// Waits until it runs: on Windows no thread can begin while a plugin's constructor hangs.
+    fn add_first_thread(&'static self) -> io::Result<()> {
+        self.add_thread()?;
+        while cfg!(windows) && !self.input.is_locked() {
+            thread::yield_now();
+        }
+        Ok(())
     }
 
     fn take_orders(&'static self) {

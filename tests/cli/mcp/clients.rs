@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 use toolbay_tests::{Fixture, library};
 
 use super::web::serve;
 use super::{ERAS, Era, names};
-use crate::desk::{Desk, Finished, Running};
+use crate::desk::{Desk, Finished, REPOSITORY, Running};
 
 const BOTH_ERAS: &[&str] = &[
     "tools-list",
@@ -48,15 +48,12 @@ const MUST_PASS: [&str; 3] = [
 ];
 
 fn client_file(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/clients").join(relative)
+    Path::new(REPOSITORY).join("tests/clients").join(relative)
 }
 
-/// Runs a client in the desk's surroundings, which a server that it starts inherits.
+/// Runs a client with a home folder of its own.
 fn run(desk: &Desk, command: &mut Command) -> Finished {
-    let toolbay = desk.command("");
-    command.envs(toolbay.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(desk.path("")).env("HOME", desk.path(""));
-    Running::start(command.stdout(Stdio::piped()).stderr(Stdio::piped())).wait()
+    Running::start(command.env("HOME", desk.path(""))).finish()
 }
 
 #[test]
@@ -75,7 +72,7 @@ fn the_conformance_suite_passes_in_both_eras() {
     for era in ERAS {
         for scenario in [BOTH_ERAS, if era == Era::Old { OLD_ERA } else { NEW_ERA }].concat() {
             let out = desk.path(format!("results/{era:?}-{scenario}"));
-            let mut suite = Command::new(client_file("node_modules/.bin/conformance"));
+            let mut suite = desk.program(client_file("node_modules/.bin/conformance"), "");
             suite.args([
                 "server",
                 "--url",
@@ -127,7 +124,7 @@ fn each_official_sdk_hears_of_a_dropped_plugin_and_calls_it() {
             let server = over_http.then(|| serve(&desk, ""));
             let url = server.as_ref().map(|(_, web)| format!("http://{}/mcp", web.address));
 
-            let mut client = Command::new(program);
+            let mut client = desk.program(program, "");
             client
                 .arg(client_file(script))
                 .args([mode, url.as_deref().unwrap_or(env!("CARGO_BIN_EXE_toolbay"))]);
@@ -148,7 +145,7 @@ fn the_inspectors_strict_lint_passes_every_bundled_tool() {
     let desk = Desk::with(["bash", "calculator", "files", "watch"]);
     let (_server, web) = serve(&desk, "--meta-tools");
     let lint = || {
-        let mut inspector = Command::new(client_file("node_modules/.bin/mcp-inspector"));
+        let mut inspector = desk.program(client_file("node_modules/.bin/mcp-inspector"), "");
         let url = format!("http://{}/mcp", web.address);
         run(&desk, inspector.args(["--cli", &url, "--method", "tools/list", "--strict"]))
     };

@@ -4,7 +4,7 @@ use serde_json::json;
 use toolbay_tests::{Fixture, assert_has};
 
 use super::{Client, Era};
-use crate::desk::{Desk, Feed, Running};
+use crate::desk::{Desk, Running};
 
 #[test]
 fn nothing_that_a_plugin_prints_or_reads_touches_the_protocol() {
@@ -45,10 +45,7 @@ fn requests_that_a_script_pipes_in_are_answered_before_the_exit() {
     let mut server =
         Running::start(desk.command("serve").stdin(std::fs::File::open(requests).unwrap()));
 
-    assert_has!(
-        std::mem::replace(&mut server.stdout, Feed::of(None::<&[u8]>)).line(),
-        r#""text":"5""#
-    );
+    assert_has!(server.stdout.line(), r#""text":"5""#);
     server.wait().exits(0);
 }
 
@@ -76,19 +73,9 @@ fn after_200_loads_in_process_a_plugin_gets_a_worker() {
 /// Runs `script` and then the server, in namespaces of their own.
 #[cfg(target_os = "linux")]
 fn unshared(desk: &Desk, script: &str) -> std::process::Command {
-    let server = desk.command("");
-    let mut command = std::process::Command::new("unshare");
-    command.args([
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        &format!("{script} && exec \"$0\" serve --meta-tools"),
-    ]);
-    command.arg(server.get_program()).current_dir(desk.path(""));
-    command.envs(server.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let piped = std::process::Stdio::piped;
-    command.stdin(piped()).stdout(piped()).stderr(piped());
+    let mut command = desk.program("unshare", "--map-root-user --mount sh -c");
+    command.arg(format!("{script} && exec \"$0\" serve --meta-tools"));
+    command.arg(env!("CARGO_BIN_EXE_toolbay"));
     command
 }
 

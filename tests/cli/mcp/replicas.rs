@@ -14,6 +14,7 @@ use crate::desk::{Desk, Running, eventually};
 
 const CONFIGURATION: &str = include_str!("../../../examples/deploy/nginx.conf");
 const CALLERS: usize = 4;
+const CALLS_PER_STEP: usize = 200;
 const MOST_CALLS: usize = 100_000;
 /// No other test binds to this address, so a port on it stays free while a replica restarts.
 const HOST: &str = "127.0.0.6";
@@ -87,7 +88,7 @@ fn no_call_fails_while_a_plugin_is_replaced_and_each_replica_restarts() {
             server.signal(SIGTERM);
             server.wait().exits(0);
             let mut restarted = replica(&desk, &web.address);
-            await_call(&mut restarted.0, "2.0.0");
+            (0..CALLS_PER_STEP).for_each(|_| drop(await_call(&mut restarted.0, "2.0.0")));
             replicas.push(restarted);
         }
     });

@@ -1,25 +1,25 @@
 //! Tells the author what has changed in the host: tools added, changed or removed, and new workers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use toolbay_host::api::ToolSpec;
 use toolbay_host::{FileState, FileStatus, Plugins, Toolbox};
 
+use crate::specs::Specs;
 use crate::{logging, status};
 
-/// What was last told. It holds specs and not tools, which would keep old code loaded.
+/// What was last told.
 pub struct News {
     plugins: Plugins,
     toolbox: Toolbox,
-    tools: BTreeMap<String, ToolSpec>,
+    tools: Specs,
     workers: BTreeSet<String>,
 }
 
 impl News {
     pub fn new(plugins: Plugins) -> Self {
         let toolbox = Toolbox::new().source(plugins.clone());
-        Self { plugins, toolbox, tools: BTreeMap::new(), workers: BTreeSet::new() }
+        Self { plugins, toolbox, tools: Specs::default(), workers: BTreeSet::new() }
     }
 
     /// Tells what came of a build, even if that is nothing.
@@ -47,15 +47,8 @@ impl News {
 
     async fn tool_changes(&mut self) -> String {
         let run = self.toolbox.begin().await;
-        let now = run.tools().map(|offer| (offer.name().to_owned(), offer.spec().clone()));
-        let before = std::mem::replace(&mut self.tools, now.collect());
-        let now = &self.tools;
-        let added = now.keys().filter(|name| !before.contains_key(*name));
-        let changed =
-            now.keys().filter(|name| before.get(*name).is_some_and(|was| *was != now[*name]));
-        let removed = before.keys().filter(|name| !now.contains_key(*name));
-        let lists = [list("added", added), list("changed", changed), list("removed", removed)];
-        lists.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        let before = std::mem::replace(&mut self.tools, Specs::of(&run));
+        self.tools.changes_since(&before)
     }
 
     fn tell_workers(&mut self) {
@@ -86,9 +79,4 @@ fn worker(file: &FileStatus) -> Option<String> {
         generation.version,
         generation.pid?
     ))
-}
-
-fn list<'a>(verb: &str, names: impl Iterator<Item = &'a String>) -> Option<String> {
-    let names: Vec<_> = names.map(String::as_str).collect();
-    (!names.is_empty()).then(|| format!("{verb} {}", names.join(", ")))
 }

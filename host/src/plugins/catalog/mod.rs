@@ -64,7 +64,6 @@ pub(super) fn spawn(
     let (inbox, settings) = (Arc::<Inbox>::default(), Arc::new(settings));
     let first = Snapshot { settings: settings.clone(), ..Snapshot::default() };
     let (snapshot, published) = watch::channel(first);
-    *site.secret_variables.lock() = settings.secret_variables();
     let own = inbox.clone();
     spawn_thread("toolbay-catalog", move || {
         let hinted = own.clone();

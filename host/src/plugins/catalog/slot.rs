@@ -17,7 +17,6 @@ use crate::plugins::folder::{Folders, Found};
 use crate::plugins::generation::{Failure, Generation, Launch, Permit, Seat, take_over};
 use crate::plugins::site::Site;
 use crate::text::one_line;
-use crate::worker::sandbox;
 
 /// A start that is overtaken by a newer file may run this long, so that under a steady stream of
 /// replacements some of them get to serve.
@@ -237,10 +236,7 @@ impl Slot {
         let site = desk.site;
         let launch =
             Arc::new(Launch::new(site, &self.name, file.place.0, file.copy.clone(), settings));
-        let vetted = self.brief.confinement.sandbox.as_ref().map_or(Ok(Vec::new()), |confined| {
-            sandbox::vet(confined, site.cache.root(), site.settings_file.as_deref(), &site.folders)
-        });
-        let warnings = match vetted {
+        let warnings = match launch.vet() {
             Ok(warnings) => warnings,
             Err(reason) => {
                 self.fail(launch, reason, desk.now);

@@ -27,6 +27,10 @@ pub(in crate::plugins) struct PrivateCopy {
     pub(in crate::plugins) id: PluginId,
     pub(in crate::plugins) file: PathBuf,
     pub(in crate::plugins) companions: Vec<PathBuf>,
+    /// The libraries that it and its companions expect the system to have.
+    pub(in crate::plugins) elsewhere: BTreeSet<String>,
+    /// The newest version of glibc that the plugin itself needs.
+    pub(in crate::plugins) glibc: Option<String>,
     /// Why it cannot be unloaded, as a clause.
     pub(in crate::plugins) pinned: Option<&'static str>,
     hash: blake3::Hash,
@@ -77,6 +81,13 @@ impl Reading {
     }
 }
 
+impl Found {
+    /// Looks once at a file that no folder watches. Returns `None` if it is not there.
+    pub(in crate::plugins) fn at(path: &Path, cache: &Arc<Cache>) -> Option<Self> {
+        Some(Reading::of(path, cache, None)?.found)
+    }
+}
+
 impl PrivateCopy {
     /// A cleaner of caches may have taken the copy, which the next worker will need.
     fn restore_from(&self, twin: &Self) {
@@ -104,25 +115,39 @@ impl Copier<'_> {
         }
         let shelf = self.cache.shelf().map_err(|trouble| self.cannot_copy(&trouble))?;
         let mut hasher = blake3::Hasher::new();
-        let (file, Inspection { id, mut needed, pinned, .. }) =
+        let (file, Inspection { id, mut needed, pinned, glibc }) =
             self.copy(path, &stat, &shelf, &mut hasher)?;
         let Some(id) = id else {
             return Ok(Found::Skipped("is a library that exports no toolbay_plugin_v1".into()));
         };
 
         let mut seen = BTreeSet::from_iter(path.file_name().map(OsString::from));
-        let mut companions = Vec::new();
+        let (mut companions, mut elsewhere) = (Vec::new(), BTreeSet::new());
         while let Some(name) = needed.pop() {
             let beside = path.with_file_name(&name);
-            let is_new = seen.insert(name.clone().into());
-            let Some(stat) = is_new.then(|| self.stat(&beside).ok()).flatten() else { continue };
+            if !seen.insert(name.clone().into()) {
+                continue;
+            }
+            let Ok(stat) = self.stat(&beside) else {
+                elsewhere.insert(name);
+                continue;
+            };
             let (copy, inspection) = (self.copy(&beside, &stat, &shelf, &mut hasher))
                 .map_err(|reason| format!("needs {name}, which {reason}"))?;
             companions.push(copy);
             needed.extend(inspection.needed);
         }
         let hash = hasher.finalize();
-        Ok(Found::Plugin(Arc::new(PrivateCopy { id, file, companions, pinned, hash, shelf })))
+        Ok(Found::Plugin(Arc::new(PrivateCopy {
+            id,
+            file,
+            companions,
+            elsewhere,
+            glibc,
+            pinned,
+            hash,
+            shelf,
+        })))
     }
 
     fn stat(&mut self, path: &Path) -> io::Result<Metadata> {

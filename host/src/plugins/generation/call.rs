@@ -108,7 +108,7 @@ impl Generation {
                 let answer = Some(answer);
                 return Ok(Sent { generation: self, errand, instance, id, answer, permits });
             }
-            instance.calls.forget(id);
+            instance.calls.take_back(id);
             instance.turn_away();
         }
     }

@@ -32,6 +32,7 @@ pub(super) struct Calls {
 struct Table {
     greeting: Option<oneshot::Sender<Greeting>>,
     has_started: bool,
+    is_lost: bool,
     last_id: u64,
     entries: BTreeMap<u64, Entry>,
 }
@@ -87,8 +88,15 @@ impl Calls {
         })
     }
 
-    pub(super) fn forget(&self, id: u64) {
-        self.table.lock().entries.remove(&id);
+    /// Takes back a call that could not be sent, because the instance is gone.
+    pub(super) fn take_back(&self, id: u64) {
+        let mut table = self.table.lock();
+        table.entries.remove(&id);
+        table.is_lost = true;
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.table.lock().is_lost && self.is_open()
     }
 
     /// Fails the start, or every open call.

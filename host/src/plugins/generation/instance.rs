@@ -14,7 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Launch;
 use super::calls::{Calls, Closure};
 use super::manifest::Manifest;
-use crate::link::{Launched, Link};
+use crate::link::{Exit, Launched, Link};
 
 const STOP_GRACE: Duration = Duration::from_secs(5);
 /// For a generation that must end now.
@@ -23,7 +23,7 @@ const HURRIED_GRACE: Duration = Duration::from_secs(1);
 const BUSY_START: Duration = Duration::from_millis(250);
 
 /// Dropping it stops the plugin.
-pub(super) struct Instance {
+pub(in crate::plugins) struct Instance {
     pub(super) link: Arc<dyn Link>,
     pub(super) calls: Arc<Calls>,
     /// One for each call that the settings allow at once.
@@ -66,7 +66,9 @@ impl Instance {
             let limit = format_duration(limit);
             return Err(format!("did not start within {limit}; mend it, or raise `start_timeout`"));
         };
-        let manifest = Manifest::parse(&greeting?, &launch.settings.prefix)?;
+        let manifest = greeting?;
+        launch.has_sent_manifest.store(true, Ordering::Relaxed);
+        let manifest = Manifest::parse(&manifest, &launch.settings.prefix)?;
         link.configure(manifest.max_calls, manifest.can_unload);
         let slots = |calls: usize| Arc::new(Semaphore::new(calls));
         let instance = Self {
@@ -115,29 +117,51 @@ async fn supervise(
     calls: Arc<Calls>,
     released: CancellationToken,
 ) {
-    tokio::select! {
-        exit = &mut exit => {
-            let fault = format!("{launch} {}; the next call starts it afresh", exit.how);
-            let was_serving = calls.has_started() && calls.is_open();
-            if was_serving {
-                launch.crashes.fetch_add(1, Ordering::Relaxed);
-                launch.report(&fault);
-            }
-            calls.close(Closure::Crashed { plugin: launch.to_string(), exit });
-            return;
+    let ended = tokio::select! {
+        exit = &mut exit => Some(exit),
+        () = released.cancelled() => None,
+        () = launch.ending.cancelled() => None,
+    };
+    match ended {
+        Some(exit) => mourn(&launch, &calls, exit),
+        // A call found it dead, and let go of it before its exit was known.
+        None if calls.is_lost() => {
+            link.kill();
+            mourn(&launch, &calls, exit.await);
         }
-        () = released.cancelled() => {}
-        () = launch.ending.cancelled() => {}
+        None => stop(&launch, (link, exit), &calls).await,
     }
+}
+
+/// Accounts for an exit that nobody asked for.
+fn mourn(launch: &Launch, calls: &Calls, exit: Exit) {
+    let has_started = calls.has_started();
+    if calls.is_open() && (has_started || !exit.is_clean) {
+        launch.crashes.fetch_add(1, Ordering::Relaxed);
+    }
+    if calls.is_open() && has_started {
+        launch.report(&format!("{launch} {}; the next call starts it afresh", exit.how));
+    }
+    calls.close(Closure::Crashed { plugin: launch.to_string(), exit });
+}
+
+async fn stop(launch: &Launch, (link, mut exit): Launched, calls: &Calls) {
+    let was_serving = calls.has_started() && calls.is_open();
     calls.close(Closure::Stopped(launch.stopped()));
     link.stop();
     tokio::select! {
-        _ = &mut exit => return,
+        exit = &mut exit => {
+            if was_serving && !exit.is_clean {
+                launch.crashes.fetch_add(1, Ordering::Relaxed);
+                launch.report(&format!("{launch} {} while stopping", exit.how));
+            }
+            return;
+        }
         () = sleep(STOP_GRACE) => {}
         () = async { launch.ending.cancelled().await; sleep(HURRIED_GRACE).await } => {}
     }
     let fate = if link.pid().is_some() { "is killed" } else { "stays loaded" };
-    tracing::warn!("{launch} did not stop in time, and {fate}");
+    launch.report(&format!("{launch} did not stop in time, and {fate}"));
     link.kill();
     exit.await;
 }

@@ -39,9 +39,10 @@ pub(in crate::plugins) struct Launch {
     pub(super) log: PluginLog,
     /// Known once it has started, and kept for as long as an instance is stopping.
     pub(super) is_exclusive: AtomicBool,
+    pub(in crate::plugins) has_sent_manifest: AtomicBool,
     pub(super) calls: AtomicU64,
-    pub(super) crashes: AtomicU64,
-    pub(super) last_error: Mutex<Option<String>>,
+    pub(in crate::plugins) crashes: AtomicU64,
+    pub(in crate::plugins) last_error: Mutex<Option<String>>,
     /// Stops every instance, whoever holds it.
     pub(super) ending: CancellationToken,
     why_ended: OnceLock<&'static str>,
@@ -65,6 +66,7 @@ impl Launch {
             instances: site::counter(),
             site: site.clone(),
             is_exclusive: AtomicBool::new(false),
+            has_sent_manifest: AtomicBool::new(false),
             calls: AtomicU64::new(0),
             crashes: AtomicU64::new(0),
             last_error: Mutex::new(None),
@@ -72,6 +74,13 @@ impl Launch {
             why_ended: OnceLock::new(),
             why_in_worker: OnceLock::new(),
         }
+    }
+
+    /// The warnings about its sandbox, or the reason why it must not start in it.
+    pub(in crate::plugins) fn vet(&self) -> Result<Vec<String>, String> {
+        let Some(sandbox) = &self.settings.confinement.sandbox else { return Ok(Vec::new()) };
+        let Site { cache, settings_file, folders, .. } = &*self.site;
+        worker::sandbox::vet(sandbox, cache.root(), settings_file.as_deref(), folders)
     }
 
     /// Stops it now and for good, even for the runs that hold it. `why` is a clause.
@@ -86,6 +95,11 @@ impl Launch {
 
     pub(in crate::plugins) fn is_exclusive(&self) -> bool {
         self.is_exclusive.load(Ordering::Relaxed)
+    }
+
+    /// The latest error that it has logged, since this was last asked.
+    pub(in crate::plugins) fn take_logged_error(&self) -> Option<String> {
+        self.log.take_last_error()
     }
 
     /// Says so if it runs in a worker against its settings.

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use toolbay_abi::kind;
 use tracing::Level;
@@ -42,6 +43,7 @@ pub(super) struct PluginLog {
     /// Each form in which a secret may be printed, longest first.
     secrets: Arc<[String]>,
     queue: LogQueue,
+    last_error: Arc<Mutex<Option<String>>>,
 }
 
 impl LogQueue {
@@ -96,7 +98,11 @@ impl PluginLog {
         }
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms.dedup();
-        Self { plugin: plugin.into(), secrets: forms.into(), queue }
+        Self { plugin: plugin.into(), secrets: forms.into(), queue, last_error: Arc::default() }
+    }
+
+    pub(super) fn take_last_error(&self) -> Option<String> {
+        self.last_error.lock().take()
     }
 
     pub(super) fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -113,11 +119,14 @@ impl PluginLog {
             kind::LOG_DEBUG => Level::DEBUG,
             _ => Level::TRACE,
         };
-        if level > LevelFilter::current() {
+        if level > LevelFilter::current() && level != Level::ERROR {
             return;
         }
         let line = String::from_utf8_lossy(line);
         let line = one_line(self.redact(&line).trim_end(), LONGEST_LINE).into_owned();
+        if level == Level::ERROR {
+            *self.last_error.lock() = Some(line.clone());
+        }
         if self.queue.lines.try_send(Item::Line(level, self.plugin.clone(), line)).is_err() {
             self.queue.dropped.fetch_add(1, Ordering::Relaxed);
         }

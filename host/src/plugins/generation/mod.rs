@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{RwLock, Semaphore, watch};
-use toolbay_plugin_api::{ErrorKind, ToolError};
+use toolbay_plugin_api::{ErrorKind, ToolError, ToolSpec};
 
 pub(super) use self::handover::{Seat, take_over};
 use self::instance::Instance;
@@ -71,7 +71,7 @@ impl Failure {
 }
 
 impl Generation {
-    async fn start(launch: Arc<Launch>) -> Result<Arc<Self>, String> {
+    pub(super) async fn start(launch: Arc<Launch>) -> Result<Arc<Self>, String> {
         let (instance, manifest) = Instance::start(&launch).await?;
         launch.is_exclusive.store(manifest.exclusive, Ordering::Relaxed);
         Ok(Arc::new(Self {
@@ -87,6 +87,11 @@ impl Generation {
 
     pub(super) fn is_exclusive(&self) -> bool {
         self.manifest.exclusive
+    }
+
+    /// The tools of its manifest that could be read, and why each of the others could not.
+    pub(super) fn declared(&self) -> (impl Iterator<Item = &ToolSpec>, &[String]) {
+        (self.manifest.tools.iter().map(|tool| &tool.spec), &self.manifest.dropped)
     }
 
     /// Whether it is exclusive, and a later generation has taken its calls for good.
@@ -118,7 +123,7 @@ impl Generation {
     }
 
     /// Starts a fresh instance, on a task of its own, so that a caller may give up meanwhile.
-    async fn revive(self: &Arc<Self>) -> Result<Arc<Instance>, ToolError> {
+    pub(super) async fn revive(self: &Arc<Self>) -> Result<Arc<Instance>, ToolError> {
         let this = self.clone();
         let revived = self.launch.spawn(async move { this.restart().await }).await;
         revived.unwrap_or_else(|_| Err(ToolError::cancelled()))

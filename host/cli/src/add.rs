@@ -1,0 +1,144 @@
+//! `toolbay add`: puts a library, or a project's release build, into the plugins folder.
+//!
+//! Invariant: a plugin that is refused changes nothing, and one that is added appears whole.
+
+use std::env::consts::DLL_EXTENSION;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fs, io};
+
+use anyhow::{Context, anyhow, bail};
+use toolbay_host::__private::{Depth, Report, Verdict, check};
+use toolbay_host::{FileState, Plugins, Toolbox};
+
+use crate::options::Options;
+use crate::project::{Profile, Project};
+use crate::results::Results;
+use crate::session::Session;
+use crate::specs::Specs;
+use crate::{logging, status, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A library, a Cargo package or workspace, a folder with a Makefile or .c files, or a .c file
+    path: PathBuf,
+
+    /// Add it even if it does not start here, as when a running server holds its port or its secrets
+    #[arg(long)]
+    force: bool,
+}
+
+pub async fn run(args: Args, session: Session) -> anyhow::Result<ExitCode> {
+    let Session { options, stdout, mut signals, .. } = session;
+    let told = tokio::select! {
+        told = add(&args, &options) => told?,
+        signal = signals.next() => return Ok(signal.exit_code()),
+    };
+    Results::new(stdout).print(told).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn add(args: &Args, options: &Options) -> anyhow::Result<String> {
+    let mut project = Project::find(&args.path)?;
+    let scratch = tempfile::tempdir().context("cannot make a folder for the build")?;
+    let built = project.build(Profile::Release, scratch.path(), logging::say_in_passing).await;
+    let built = built.map_err(|errors| anyhow!("{} does not build:\n{errors}", project.name()))?;
+    let (plugins, companions) = vet(&built.libraries, options, args.force).await?;
+
+    let folder = std::path::absolute(options.folders()?.remove(0))?;
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let host = options.watch()?;
+    let told = install(&host, &folder, &plugins, &companions).await;
+    host.shutdown().await;
+    told
+}
+
+/// The plugins among `libraries`, and the libraries beside them that they need.
+async fn vet(
+    libraries: &[PathBuf],
+    options: &Options,
+    force: bool,
+) -> anyhow::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let (mut plugins, mut companions, mut strangers) = (Vec::new(), Vec::new(), Vec::new());
+    for library in libraries {
+        let report =
+            check(options.builder()?, library, if force { Depth::File } else { Depth::Start })
+                .await?;
+        let refusal =
+            |why: String| anyhow!("{} is refused, and nothing was added: {why}", name(library));
+        match (fault(&report), &report.plugin) {
+            (Some(why), None) => strangers.push((library, refusal(why))),
+            (Some(why), Some(_)) => {
+                return Err(refusal(format!("{why}. To add it anyway, pass --force")));
+            }
+            _ if !library.extension().is_some_and(|it| it.eq_ignore_ascii_case(DLL_EXTENSION)) => {
+                return Err(refusal(format!(
+                    "a host looks only at names that end in .{DLL_EXTENSION}; rename it"
+                )));
+            }
+            _ if name(library).starts_with('.') => {
+                return Err(refusal("a host ignores hidden files; rename it".into()));
+            }
+            _ => {
+                plugins.push(library.clone());
+                companions.extend(report.companions);
+            }
+        }
+    }
+    if plugins.is_empty() {
+        bail!(strangers.pop().map_or(anyhow!("the build made no library"), |(_, refusal)| refusal));
+    }
+    for (library, _) in strangers.iter().filter(|(library, _)| !companions.contains(library)) {
+        logging::say(&format!("{} is left out, as it is no plugin", name(library)));
+    }
+    Ok((plugins, companions))
+}
+
+fn fault(report: &Report) -> Option<String> {
+    Some(report.checks.iter().find(|check| check.verdict >= Verdict::Failed)?.notes.join("; "))
+}
+
+async fn install(
+    host: &Plugins,
+    folder: &Path,
+    plugins: &[PathBuf],
+    companions: &[PathBuf],
+) -> anyhow::Result<String> {
+    let toolbox = Toolbox::new().source(host.clone());
+    let before = Specs::of(&toolbox.begin().await);
+    // Companions first, so that a running host never meets a plugin without them.
+    let files: Vec<_> = companions.iter().chain(plugins).collect();
+    place(&files, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+    host.rescan().await;
+
+    let names: Vec<_> = files.iter().map(|file| name(file)).collect();
+    let mut told = format!("Put {} into {}\n", names.join(", "), folder.display());
+    let is_added = |file: &Path| {
+        plugins.iter().any(|plugin| folder.join(plugin.file_name().unwrap_or_default()) == file)
+    };
+    for file in host.status().iter().filter(|file| is_added(&file.file)) {
+        if file.state != FileState::Loaded || !file.warnings.is_empty() {
+            told.push_str(&status::describe(file, false));
+        }
+    }
+    let changes = Specs::of(&toolbox.begin().await).changes_since(&before);
+    Ok(told
+        + "Tools: "
+        + if changes.is_empty() { "none added, changed or removed" } else { &changes })
+}
+
+/// Copies all the files under hidden names, and only then renames each.
+fn place(files: &[&PathBuf], folder: &Path) -> io::Result<()> {
+    let mut copies = Vec::new();
+    for file in files {
+        let hidden =
+            tempfile::Builder::new().prefix(".adding-").tempfile_in(folder)?.into_temp_path();
+        fs::copy(file, &hidden)?;
+        copies.push((hidden, folder.join(file.file_name().unwrap_or_default())));
+    }
+    copies.into_iter().try_for_each(|(hidden, target)| Ok(hidden.persist(target)?))
+}
+
+fn name(file: &Path) -> String {
+    text::one_line(&file.file_name().unwrap_or_default().to_string_lossy()).into()
+}

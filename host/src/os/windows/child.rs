@@ -1,0 +1,85 @@
+//! A worker's process, as its host sees it.
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::os::windows::process::CommandExt;
+use std::process::{Command, ExitStatus};
+
+use futures_util::FutureExt;
+use tokio::net::windows::named_pipe::{NamedPipeServer, ServerOptions};
+use windows_sys::Win32::Foundation as status;
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
+
+/// The worker's standard input.
+pub(crate) type Sender = NamedPipeServer;
+/// The worker's standard output or error.
+pub(crate) type Receiver = NamedPipeServer;
+
+pub(crate) struct Child {
+    process: tokio::process::Child,
+    pid: u32,
+}
+
+impl Child {
+    /// Returns the worker's input, output and error too. It blocks, and needs a runtime.
+    pub(crate) fn spawn(mut command: Command) -> io::Result<(Self, Sender, Receiver, Receiver)> {
+        let (input, their_input) = pipe()?;
+        let (output, their_output) = pipe()?;
+        let (errors, their_errors) = pipe()?;
+        command.stdin(their_input).stdout(their_output).stderr(their_errors);
+        // Away from the host's console, so that Ctrl-C reaches the host alone.
+        command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+        let process = tokio::process::Command::from(command).spawn()?;
+        let pid = process.id().unwrap_or_default();
+        Ok((Self { process, pid }, input, output, errors))
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.process.wait().await
+    }
+
+    pub(crate) fn kill(&mut self) {
+        let _ = self.process.start_kill();
+    }
+
+    /// The worker's own job has done it.
+    pub(crate) async fn kill_descendants(self) {}
+}
+
+/// An anonymous pipe cannot be polled. This one has a single instance, so if a stranger connects
+/// first, the open here fails and nothing is sent.
+fn pipe() -> io::Result<(NamedPipeServer, File)> {
+    let name = format!(
+        r"\\.\pipe\toolbay-{}-{:016x}",
+        std::process::id(),
+        RandomState::new().hash_one(())
+    );
+    let ours = ServerOptions::new().first_pipe_instance(true).max_instances(1).create(&name)?;
+    let theirs = File::options().read(true).write(true).open(&name)?;
+    ours.connect().now_or_never().ok_or(io::ErrorKind::NotConnected)??;
+    Ok((ours, theirs))
+}
+
+/// A command that starts this program again.
+pub(crate) fn own_program() -> io::Result<Command> {
+    std::env::current_exe().map(Command::new)
+}
+
+/// As a predicate: "crashed with an access violation".
+pub(crate) fn describe_exit(status: ExitStatus) -> String {
+    let cause = match status.code().unwrap_or_default() {
+        status::STATUS_ACCESS_VIOLATION => "an access violation",
+        status::STATUS_ILLEGAL_INSTRUCTION => "an illegal instruction",
+        status::STATUS_INTEGER_DIVIDE_BY_ZERO => "a division by zero",
+        status::STATUS_STACK_BUFFER_OVERRUN => "an abort",
+        status::STATUS_STACK_OVERFLOW => "a stack overflow",
+        code @ ..0 => return format!("crashed with exception {code:#010X}"),
+        code => return format!("exited with status {code}"),
+    };
+    format!("crashed with {cause}")
+}
