@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use anyhow::{Context, anyhow, bail};
 use toolbay_host::__private::{Depth, Report, Verdict, check};
-use toolbay_host::{FileState, Plugins, Toolbox};
+use toolbay_host::{FileState, FileStatus, Toolbox};
 
 use crate::options::Options;
 use crate::project::{Profile, Project};
@@ -47,10 +47,25 @@ async fn add(args: &Args, options: &Options) -> anyhow::Result<String> {
 
     let folder = std::path::absolute(options.folders()?.remove(0))?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let host = options.watch()?;
-    let told = install(&host, &folder, &plugins, &companions).await;
-    host.shutdown().await;
-    told
+    let (before, _) = survey(options).await?;
+    // Companions first, so that a running host never meets a plugin without them.
+    let files: Vec<_> = companions.iter().chain(&plugins).collect();
+    place(&files, &folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+    let (after, statuses) = survey(options).await?;
+
+    let names: Vec<_> = files.iter().map(|file| name(file)).collect();
+    let mut told = format!("Put {} into {}\n", names.join(", "), folder.display());
+    let added: Vec<_> =
+        plugins.iter().filter_map(|file| Some(folder.join(file.file_name()?))).collect();
+    for file in statuses.iter().filter(|status| added.contains(&status.file)) {
+        if file.state != FileState::Loaded || !file.warnings.is_empty() {
+            told.push_str(&status::describe(file, false));
+        }
+    }
+    let changes = after.changes_since(&before);
+    Ok(told
+        + "Tools: "
+        + if changes.is_empty() { "none added, changed or removed" } else { &changes })
 }
 
 /// The plugins among `libraries`, and the libraries beside them that they need.
@@ -98,33 +113,12 @@ fn fault(report: &Report) -> Option<String> {
     Some(report.checks.iter().find(|check| check.verdict >= Verdict::Failed)?.notes.join("; "))
 }
 
-async fn install(
-    host: &Plugins,
-    folder: &Path,
-    plugins: &[PathBuf],
-    companions: &[PathBuf],
-) -> anyhow::Result<String> {
-    let toolbox = Toolbox::new().source(host.clone());
-    let before = Specs::of(&toolbox.begin().await);
-    // Companions first, so that a running host never meets a plugin without them.
-    let files: Vec<_> = companions.iter().chain(plugins).collect();
-    place(&files, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
-    host.rescan().await;
-
-    let names: Vec<_> = files.iter().map(|file| name(file)).collect();
-    let mut told = format!("Put {} into {}\n", names.join(", "), folder.display());
-    let is_added = |file: &Path| {
-        plugins.iter().any(|plugin| folder.join(plugin.file_name().unwrap_or_default()) == file)
-    };
-    for file in host.status().iter().filter(|file| is_added(&file.file)) {
-        if file.state != FileState::Loaded || !file.warnings.is_empty() {
-            told.push_str(&status::describe(file, false));
-        }
-    }
-    let changes = Specs::of(&toolbox.begin().await).changes_since(&before);
-    Ok(told
-        + "Tools: "
-        + if changes.is_empty() { "none added, changed or removed" } else { &changes })
+/// What a host that started now would make of the folders.
+async fn survey(options: &Options) -> anyhow::Result<(Specs, Vec<FileStatus>)> {
+    let host = options.watch()?;
+    let found = (Specs::of(&Toolbox::new().source(host.clone()).begin().await), host.status());
+    host.shutdown().await;
+    Ok(found)
 }
 
 /// Copies all the files under hidden names, and only then renames each.

@@ -24,8 +24,7 @@ const SAMPLE_BYTES: u64 = 8192;
     read_only,
     requires_filesystem,
     category = "files",
-    display = r#"`Read ${args.path}` + if args.offset == () { "" } else { ` from line ${args.offset}` }"#,
-    examples = [json!({ "path": "README.md", "limit": 20 })],
+    display = r#"`Read ${args.path}` + if args.offset == () { "" } else { ` from line ${args.offset}` }"#
 )]
 pub fn read_file(
     /// The file to read.

@@ -25,7 +25,7 @@ use watch::Watch;
     requires_filesystem,
     category = "files",
     display = r#"`Watch ${args.path}`"#,
-    examples = [json!({ "path": "notes.txt", "count": 1 })],
+    examples = [json!({ "path": ".", "count": 1 })],
 )]
 async fn watch_path(
     /// A file, which need not exist yet, or a folder, with all that is below it.
