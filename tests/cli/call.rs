@@ -1,8 +1,8 @@
 //! `toolbay call` without a terminal, and its log.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::desk::{Desk, Running};
+use crate::desk::Desk;
 
 const SUM: &str = r#"{"operation": "add", "a": 2, "b": 3}"#;
 
@@ -38,7 +38,7 @@ fn endless_input_is_refused_by_the_limit() {
     let desk = Desk::with(["calculator"]);
     let endless = std::fs::File::open("/dev/zero").unwrap();
 
-    let call = Running::start(desk.command("call calculator -").stdin(endless));
+    let call = crate::desk::Running::start(desk.command("call calculator -").stdin(endless));
 
     call.finish().exits(1).says("max_message");
 }
@@ -81,7 +81,7 @@ fn without_a_terminal_confirmation_is_given_only_by_yes() {
     assert!(!desk.path("ran").exists());
 
     let output = desk.run("call bash 'command=touch ran' --yes --json").exits(0).json();
-    assert_eq!(output["details"], json!({ "exit_code": 0 }));
+    assert_eq!(output["details"], serde_json::json!({ "exit_code": 0 }));
     assert!(desk.path("ran").exists());
 }
 

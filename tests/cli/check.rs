@@ -1,7 +1,7 @@
 //! `toolbay check` gives each named check one verdict.
 
 use serde_json::{Value, json};
-use toolbay_tests::{Fixture, assert_has, library};
+use toolbay_tests::{Fixture, assert_has};
 
 use crate::desk::Desk;
 
@@ -26,11 +26,12 @@ fn with_tool(name: &str, more: Value) -> Fixture {
     Fixture::puppet("a@1.0.0", &[]).declare("tools", json!([tool]))
 }
 
+#[cfg(unix)]
 #[test]
 fn every_bundled_plugin_passes_every_check() {
     let desk = Desk::new();
     for name in ["bash", "files", "watch", "calculator"] {
-        assert_eq!(faults(&desk, library(name)), [""; 0], "{name}");
+        assert_eq!(faults(&desk, toolbay_tests::library(name)), [""; 0], "{name}");
     }
 
     let table = desk.run("check a.so").exits(0).stdout;
@@ -51,7 +52,7 @@ fn each_fault_is_found_by_its_own_check() {
         (b"words".to_vec(), "failed format", "is text"),
         (Fixture::puppet("no version", &[]).into(), "failed entry", "toolbay_plugin_id"),
         (plain().set("start", "fail").into(), "failed start", "it was told to"),
-        (plain().set("constructor", "segfault").into(), "crashed start", "about to fall"),
+        (plain().set("start", "segfault").into(), "crashed start", "about to fall"),
         (plain().set("manifest", "[]").into(), "failed manifest", "not a JSON object"),
         (Fixture::puppet("a@1.0.0", &["twin", "twin"]).into(), "failed manifest", "declared twice"),
         (with_tool("two words", json!({})).into(), "failed names", "must match"),

@@ -71,6 +71,7 @@ impl Desk {
     }
 
     /// Replaces words that a file must hold.
+    #[cfg(target_os = "linux")]
     pub fn edit(&self, relative: &str, old: &str, new: &str) {
         let text = std::fs::read_to_string(self.path(relative)).unwrap();
         assert!(text.contains(old), "no {old:?} in {text}");

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolbay_host::api::ErrorKind;
 use toolbay_host::{PluginSettings, Settings};
 use toolbay_tests::{Bay, assert_has, library, soon};
 
@@ -70,7 +69,7 @@ async fn endless_output_is_cut_and_a_timeout_kills_the_command() {
     let command = format!("echo $$ > {}; exec yes", bay.path("pid").display());
     let endless = bay.call("bash", json!({ "command": command })).await;
 
-    assert_eq!(endless.error_kind(), Some(ErrorKind::TimedOut));
+    assert_eq!(endless.error_kind(), Some(toolbay_host::api::ErrorKind::TimedOut));
     crate::await_exit(std::fs::read_to_string(bay.path("pid")).unwrap().trim().parse().unwrap())
         .await;
 }

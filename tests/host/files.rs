@@ -64,10 +64,11 @@ async fn each_kind_of_file_that_is_no_plugin_is_named() {
 #[tokio::test]
 async fn odd_names_load_and_those_of_scratch_files_are_ignored() {
     let bay = Bay::new();
-    let mut odd: Vec<std::ffi::OsString> =
+    let odd: Vec<std::ffi::OsString> =
         ["a b.so", "déjà.so", "LOUD.SO", "libx (1).so"].map(Into::into).into();
     #[cfg(target_os = "linux")]
-    odd.push(std::os::unix::ffi::OsStringExt::from_vec(b"\xff\xfe.so".to_vec()));
+    let odd =
+        [odd, vec![std::os::unix::ffi::OsStringExt::from_vec(b"\xff\xfe.so".to_vec())]].concat();
     let scratch =
         [".libx.so.swp", "libx.so.part", "libx.so~", "._libx.so", "libx.d"].map(Into::into);
     for (index, name) in odd.iter().chain(&scratch).enumerate() {

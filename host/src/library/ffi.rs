@@ -107,6 +107,8 @@ fn unloadable(file: &Path, error: &libloading::Error) -> String {
         "rebuild it on a system no newer than this one"
     } else if cause.contains("undefined symbol") {
         "link it with the library that defines that symbol"
+    } else if cause.contains("os error 998") || cause.contains("os error 1114") {
+        "mend its constructor, which crashed or failed"
     } else {
         "put the libraries that it needs beside it, or install them"
     };

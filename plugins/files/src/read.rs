@@ -6,7 +6,7 @@ use std::path::Path;
 use allowed_paths::AllowedPaths;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use toolbay_plugin_api::{Content, Context, State, ToolError, json, tool};
+use toolbay_plugin_api::{Content, Context, State, ToolError, tool};
 
 use crate::disk::{self, Reader, cannot};
 

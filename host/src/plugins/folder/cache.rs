@@ -104,7 +104,7 @@ fn claim(root: &Path) -> io::Result<(PathBuf, File)> {
     let lock = File::create_new(own.join(LOCK))?;
     lock.lock()?;
     // A process that forks at this moment would otherwise keep the turn.
-    turn.unlock()?;
+    let _ = turn.unlock();
     Ok((own, lock))
 }
 

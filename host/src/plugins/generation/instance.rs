@@ -66,7 +66,7 @@ impl Instance {
             let limit = format_duration(limit);
             return Err(format!("did not start within {limit}; mend it, or raise `start_timeout`"));
         };
-        let manifest = greeting?;
+        let manifest = greeting.map_err(|reason| launch.name_needs(reason))?;
         launch.has_sent_manifest.store(true, Ordering::Relaxed);
         let manifest = Manifest::parse(&manifest, &launch.settings.prefix)?;
         link.configure(manifest.max_calls, manifest.can_unload);

@@ -136,6 +136,15 @@ impl Launch {
         ToolError::new(ErrorKind::Cancelled, format_args!("{self} was stopped because {why}"))
     }
 
+    /// Adds the candidates to a reason from Windows, which does not say which library is missing.
+    pub(super) fn name_needs(&self, reason: String) -> String {
+        if !cfg!(windows) || !reason.contains("os error 126") {
+            return reason;
+        }
+        let needs: Vec<_> = self.copy.elsewhere.iter().map(String::as_str).collect();
+        format!("{reason}: {}", needs.join(", "))
+    }
+
     /// Logs a fault, and keeps it for `status`.
     pub(super) fn report(&self, fault: &str) {
         tracing::warn!("{}", one_line(fault, 2048));
