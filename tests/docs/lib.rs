@@ -8,3 +8,9 @@ mod embedding {}
 
 #[doc = include_str!("../../docs/frameworks.md")]
 mod frameworks {}
+
+#[doc = include_str!("../../docs/settings.md")]
+mod settings {}
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
