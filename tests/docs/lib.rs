@@ -14,3 +14,6 @@ mod settings {}
 
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+#[doc = include_str!("../../docs/plugins.md")]
+mod plugins {}
