@@ -162,6 +162,11 @@ impl Link for Crew {
         }
     }
 
+    fn borrow_plugin(&self) -> Option<Arc<Plugin>> {
+        self.ran_inline.store(true, Ordering::Release);
+        self.plugin()
+    }
+
     fn stop(&self) {
         self.work.lock().is_stopping = true;
         self.has_job.notify_all();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolbay_plugin_api::ToolSpec;
 
-use crate::library::Request;
+use crate::library::{Plugin, Request};
 
 /// A link, and the future that drives it until the plugin is gone. What the plugin says goes to
 /// the sink that it was launched with, beginning with `MANIFEST` or `FAILED` for call 0.
@@ -20,6 +20,12 @@ pub(crate) trait Link: Send + Sync {
     fn call(&self, id: u64, tool: &ToolSpec, request: &Request) -> bool;
 
     fn cancel(&self, id: u64);
+
+    /// The plugin itself, if it is in this process. It then stays mapped for good, because the
+    /// caller's thread may come to hold its thread-locals.
+    fn borrow_plugin(&self) -> Option<Arc<Plugin>> {
+        None
+    }
 
     /// Asks the plugin to cancel its calls and stop.
     fn stop(&self);

@@ -72,6 +72,15 @@ impl Plugin {
         }
     }
 
+    /// Runs a call that must answer before it returns, and gives that answer's kind and payload
+    /// to the caller, past the sink. Returns `None` if the plugin is stopping.
+    pub(crate) fn call_inline(&self, request: &Request) -> Option<(u32, Vec<u8>)> {
+        let _inside = self.gate.enter_call()?;
+        let id = self.switchboard.open_inline();
+        self.code.call(id, request::split(request.bytes())?);
+        Some(self.switchboard.take_inline(id))
+    }
+
     /// Ends an open call that cannot be run.
     pub(crate) fn fail(&self, id: u64, why: &str) {
         self.switchboard.send(id, toolbay_abi::kind::FAILED, Some(why.as_bytes()));

@@ -4,18 +4,10 @@
 use std::ffi::CStr;
 
 use bytesize::ByteSize;
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use toolbay_plugin_api::{Context, ToolError};
 
 pub(crate) struct Request(Vec<u8>);
-
-#[derive(Serialize)]
-struct CallContext<'a> {
-    call_id: &'a str,
-    wants_updates: bool,
-    values: &'a Map<String, Value>,
-}
 
 impl Request {
     pub(crate) fn new(
@@ -27,11 +19,17 @@ impl Request {
         let mut request = Self(Vec::with_capacity(256));
         request.0.extend(tool.as_bytes());
         request.0.push(0);
-        request.append("arguments", args, max_message)?;
-        let (call_id, wants_updates, values) =
-            (context.call_id(), context.wants_updates(), context.values());
-        let context = CallContext { call_id, wants_updates, values };
-        request.append("caller's values", &context, max_message)?;
+        request.append("arguments", max_message, |json| serde_json::to_writer(json, args))?;
+        request.append("caller's values", max_message, |json| {
+            json.extend(br#"{"call_id":"#);
+            serde_json::to_writer(&mut *json, context.call_id())?;
+            json.extend(br#","wants_updates":"#);
+            serde_json::to_writer(&mut *json, &context.wants_updates())?;
+            json.extend(br#","values":"#);
+            serde_json::to_writer(&mut *json, context.values())?;
+            json.push(b'}');
+            Ok(())
+        })?;
         Ok(request)
     }
 
@@ -39,9 +37,14 @@ impl Request {
         &self.0
     }
 
-    fn append(&mut self, what: &str, json: &impl Serialize, most: usize) -> Result<(), ToolError> {
+    fn append(
+        &mut self,
+        what: &str,
+        most: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>,
+    ) -> Result<(), ToolError> {
         let begin = self.0.len();
-        serde_json::to_writer(&mut self.0, json)?;
+        write(&mut self.0)?;
         let size = self.0.len() - begin;
         if size > most {
             let [size, most] = [size, most].map(|bytes| ByteSize::b(bytes as u64));

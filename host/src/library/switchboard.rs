@@ -14,7 +14,10 @@ use toolbay_abi::kind;
 use super::Sink;
 
 pub(crate) const MAX_MANIFEST: usize = 16 << 20;
+const STRAY_EVENT: &str = "the plugin sent an event outside a subscription";
 const MAX_LOG: usize = 16 << 10;
+/// The ids of inline calls begin here, above all others.
+const FIRST_INLINE: u64 = 1 << 52;
 const ANSWERS: RangeInclusive<u32> = 10..=19;
 
 pub(super) struct Switchboard {
@@ -23,6 +26,7 @@ pub(super) struct Switchboard {
     /// The answer to `start`, until `start` has returned.
     greeting: Mutex<Greeting>,
     open: Mutex<BTreeMap<u64, OpenCall>>,
+    inline: Mutex<InlineCalls>,
     is_stopping: AtomicBool,
 }
 
@@ -30,6 +34,13 @@ enum Greeting {
     Awaited,
     Sent(Result<Vec<u8>, String>),
     Taken,
+}
+
+/// The calls whose caller takes the answer when `call` returns. There is one for each thread inside.
+#[derive(Default)]
+struct InlineCalls {
+    count: u64,
+    answers: Vec<(u64, Option<(u32, Vec<u8>)>)>,
 }
 
 struct OpenCall {
@@ -46,8 +57,15 @@ enum Phase {
 
 impl Switchboard {
     pub(super) fn new(sink: Arc<dyn Sink>, max_message: usize) -> Self {
-        let (open, is_stopping) = Default::default();
-        Self { sink, max_message, greeting: Mutex::new(Greeting::Awaited), open, is_stopping }
+        let (open, inline, is_stopping) = Default::default();
+        Self {
+            sink,
+            max_message,
+            greeting: Mutex::new(Greeting::Awaited),
+            open,
+            inline,
+            is_stopping,
+        }
     }
 
     pub(super) fn take_greeting(&self) -> Result<Vec<u8>, String> {
@@ -60,6 +78,22 @@ impl Switchboard {
     pub(super) fn open(&self, call: u64, is_subscription: bool) {
         let phase = if is_subscription { Phase::Subscribing } else { Phase::Plain };
         self.open.lock().insert(call, OpenCall { phase, is_cancelled: false });
+    }
+
+    pub(super) fn open_inline(&self) -> u64 {
+        let mut inline = self.inline.lock();
+        let call = FIRST_INLINE + inline.count;
+        inline.count += 1;
+        inline.answers.push((call, None));
+        call
+    }
+
+    pub(super) fn take_inline(&self, call: u64) -> (u32, Vec<u8>) {
+        let answers = &mut self.inline.lock().answers;
+        let place = answers.iter().position(|(id, _)| *id == call);
+        place.and_then(|place| answers.swap_remove(place).1).unwrap_or_else(|| {
+            (kind::FAILED, "the tool is `inline`, but returned without an answer".into())
+        })
     }
 
     /// Returns whether this is news to the plugin.
@@ -79,8 +113,12 @@ impl Switchboard {
     }
 
     pub(super) fn is_cancelled(&self, call: u64) -> bool {
-        self.is_stopping.load(Ordering::SeqCst)
-            || call != 0 && self.open.lock().get(&call).is_none_or(|open| open.is_cancelled)
+        let is_awaited = || match call {
+            0 => true,
+            FIRST_INLINE.. => self.inline.lock().answers.contains(&(call, None)),
+            _ => self.open.lock().get(&call).is_some_and(|open| !open.is_cancelled),
+        };
+        self.is_stopping.load(Ordering::SeqCst) || !is_awaited()
     }
 
     /// A payload of `None` is a null pointer with a length. Returns false if the call has ended.
@@ -125,15 +163,16 @@ impl Switchboard {
 
     /// Takes an answer or an event, and moves its call on.
     fn advance(&self, call: u64, kind: u32, payload: Option<&[u8]>) -> bool {
+        if call >= FIRST_INLINE {
+            return self.answer_inline(call, kind, payload);
+        }
         let mut calls = self.open.lock();
         let Some(open) = calls.get_mut(&call) else { return false };
         let is_subscribed = open.phase == Phase::Subscribed;
         let message = match kind {
             kind::TEXT | kind::OUTPUT if is_subscribed => return true,
             kind::EVENT if is_subscribed && open.is_cancelled => return false,
-            kind::EVENT | kind::LAST_EVENT if !is_subscribed => {
-                Err("the plugin sent an event outside a subscription".to_owned())
-            }
+            kind::EVENT | kind::LAST_EVENT if !is_subscribed => Err(STRAY_EVENT.to_owned()),
             _ => screen(payload, self.max_message),
         };
         let stays_open = message.as_ref().is_ok_and(|payload| match (kind, open.phase) {
@@ -152,6 +191,21 @@ impl Switchboard {
             Err(fault) => self.sink.deliver(call, kind::FAILED, fault.as_bytes().into()),
         }
         message.is_ok()
+    }
+
+    fn answer_inline(&self, call: u64, kind: u32, payload: Option<&[u8]>) -> bool {
+        let answers = &mut self.inline.lock().answers;
+        let Some((_, answer @ None)) = answers.iter_mut().find(|(id, _)| *id == call) else {
+            return false;
+        };
+        let is_answer = ANSWERS.contains(&kind);
+        let message =
+            if is_answer { screen(payload, self.max_message) } else { Err(STRAY_EVENT.into()) };
+        let is_sound = message.is_ok();
+        *answer = Some(
+            message.map_or_else(|fault| (kind::FAILED, fault.into()), |sent| (kind, sent.into())),
+        );
+        is_sound
     }
 }
 

@@ -1,5 +1,8 @@
 //! What differs between operating systems. Each platform offers the same names.
 
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "not_linux.rs")]
+mod pipes;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -8,6 +11,7 @@ mod windows;
 use std::fs::File;
 use std::io;
 
+pub(crate) use pipes::{Doorbell, widen};
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]

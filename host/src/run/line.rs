@@ -68,7 +68,7 @@ impl Line {
 
 impl Caller for Line {
     fn call_id(&self) -> &str {
-        self.call_id.get_or_init(|| format!("call_{}", self.serial))
+        self.call_id.get_or_init(|| ["call_", itoa::Buffer::new().format(self.serial)].concat())
     }
 
     fn tool_name(&self) -> &str {

@@ -7,6 +7,7 @@
 //! `process` is the host's end and `service` the worker's; `wire` is what passes between them.
 
 mod entry;
+mod orders;
 mod outbox;
 mod prints;
 mod process;

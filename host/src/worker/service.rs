@@ -6,16 +6,17 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::fs::File;
-use std::io::{self, BufReader, IoSlice, Read, Write};
+use std::io::{self, IoSlice, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Once, OnceLock, mpsc};
 use std::time::Duration;
 use std::{sync, thread};
 
 use parking_lot::Mutex;
 use toolbay_abi::kind;
 
+use super::orders::Orders;
 use super::wire::{self, Header, Job};
 use crate::library::{Plugin, Sink};
 use crate::os;
@@ -23,13 +24,15 @@ use crate::os;
 /// How long `stop` may take once the host is gone.
 const ORPHAN_GRACE: Duration = Duration::from_secs(1);
 const MOST_SPARE_THREADS: usize = 64;
+const LARGE_MESSAGE: usize = 256 << 10;
 const STACK: usize = 8 << 20;
 /// Stacks count against a memory limit.
 const STACK_UNDER_LIMIT: usize = 2 << 20;
 
 struct Service {
     process: os::WorkerProcess,
-    input: Mutex<BufReader<File>>,
+    input: Mutex<Orders>,
+    doorbell: os::Doorbell,
     plugin: OnceLock<Plugin>,
     /// The threads that read, or wait to.
     spare: AtomicUsize,
@@ -41,10 +44,11 @@ struct Service {
 pub(super) fn serve(name: &str) -> io::Result<Infallible> {
     let process = os::WorkerProcess::begin(name)?;
     let (input, output) = os::claim_stdio()?;
-    let (mut input, output) = (BufReader::new(input), sync::Arc::new(Output(output.into())));
+    let (mut input, output) =
+        (Orders::new(input), sync::Arc::new(Output(output.into(), Once::new())));
     output.deliver(0, wire::HELLO, wire::VERSION.as_bytes().into());
-    let job: Job = match read_order(&mut input) {
-        Ok((Header { kind: wire::START, .. }, job)) => serde_json::from_slice(&job)?,
+    let job: Job = match input.next() {
+        Ok(Some((Header { kind: wire::START, .. }, job))) => serde_json::from_slice(&job)?,
         _ => process.exit(true),
     };
 
@@ -52,7 +56,9 @@ pub(super) fn serve(name: &str) -> io::Result<Infallible> {
     let stack = if is_limited { STACK_UNDER_LIMIT } else { STACK };
     let (stop, stopped) = mpsc::sync_channel(1);
     let (plugin, spare) = Default::default();
-    let service = Service { process, input: input.into(), plugin, spare, stack, stop };
+    let doorbell = os::Doorbell::on(input.pipe())?;
+    doorbell.hand_on(input.has_more());
+    let service = Service { process, doorbell, input: input.into(), plugin, spare, stack, stop };
     let service: &Service = Box::leak(Box::new(service));
 
     let started = confine(&job)
@@ -97,18 +103,28 @@ impl Service {
 
     fn take_orders(&'static self) {
         loop {
+            self.doorbell.wait();
             let mut input = self.input.lock();
-            let Ok((Header { kind, call, .. }, payload)) = read_order(&mut input) else {
-                self.outlive_host()
+            let (Header { kind, call, .. }, payload) = match input.next() {
+                Ok(Some(order)) => order,
+                Ok(None) => continue,
+                Err(_) => self.outlive_host(),
+            };
+            let has_more = input.has_more();
+            let leave = |input| {
+                drop(input);
+                self.doorbell.hand_on(has_more);
             };
             let plugin = match (kind, self.plugin.get()) {
                 (wire::CALL | wire::SUBSCRIBE | wire::CANCEL, Some(plugin)) => plugin,
                 (wire::LIMIT, Some(plugin)) => {
                     plugin.limit(call as usize);
+                    leave(input);
                     continue;
                 }
                 _ => {
                     let _ = self.stop.try_send(());
+                    leave(input);
                     continue;
                 }
             };
@@ -118,7 +134,7 @@ impl Service {
             }
             let is_last_reader = self.spare.fetch_sub(1, Ordering::SeqCst) == 1;
             let relief = if is_last_reader { self.add_thread() } else { Ok(()) };
-            drop(input);
+            leave(input);
 
             match relief {
                 _ if kind == wire::CANCEL => plugin.cancel(call),
@@ -139,16 +155,7 @@ impl Service {
     }
 }
 
-fn read_order(input: &mut BufReader<File>) -> io::Result<(Header, Vec<u8>)> {
-    let mut header = [0; Header::SIZE];
-    input.read_exact(&mut header)?;
-    let header = Header::decode(header);
-    let mut payload = vec![0; header.len];
-    input.read_exact(&mut payload)?;
-    Ok((header, payload))
-}
-
-struct Output(Mutex<File>);
+struct Output(Mutex<File>, Once);
 
 impl Sink for Output {
     fn deliver(&self, call: u64, kind: u32, payload: Cow<'_, [u8]>) {
@@ -156,6 +163,9 @@ impl Sink for Output {
         let mut parts = [IoSlice::new(&header), IoSlice::new(&payload)];
         let mut parts = &mut parts[..];
         let mut output = self.0.lock();
+        if payload.len() >= LARGE_MESSAGE {
+            self.1.call_once(|| os::widen(&output));
+        }
         while !parts.is_empty() {
             match output.write_vectored(parts) {
                 Ok(written) if written > 0 => IoSlice::advance_slices(&mut parts, written),

@@ -1,7 +1,8 @@
 //! One call inside a plugin: runs the tool, and turns what it says into the ABI's messages.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -16,7 +17,9 @@ pub(super) struct OpenCall {
     host: Host,
     id: u64,
     tool: Arc<dyn Tool>,
-    cancellation: Cancellation,
+    watchers: Arc<Watchers>,
+    /// Most tools never wait and never ask, so it is made on first use.
+    cancellation: OnceLock<Arc<Cancellation>>,
     subscribed: AtomicBool,
     /// Most tools never ask for their context, so it is parsed on first use.
     facts: (Box<str>, OnceLock<Facts>),
@@ -31,16 +34,32 @@ struct Facts {
 }
 
 impl OpenCall {
-    pub(super) fn new(host: Host, id: u64, tool: Arc<dyn Tool>, context: &str) -> Self {
+    pub(super) fn new(
+        host: Host,
+        id: u64,
+        tool: Arc<dyn Tool>,
+        context: &str,
+        watchers: Arc<Watchers>,
+    ) -> Self {
         let (cancellation, subscribed) = Default::default();
-        Self { host, id, tool, cancellation, subscribed, facts: (context.into(), OnceLock::new()) }
+        Self {
+            host,
+            id,
+            tool,
+            watchers,
+            cancellation,
+            subscribed,
+            facts: (context.into(), OnceLock::new()),
+        }
     }
 
     /// Runs the tool until it returns, panics or is cancelled, and answers.
     pub(super) async fn run(self: Arc<Self>, args: Args) {
         self.answer(drive(&*self.tool, args, Context::from_caller(self.clone())).await);
-        // A thread or a task that kept the context learns that the call is over.
-        self.cancellation.cancel();
+        if Arc::strong_count(&self) > 1 {
+            // A thread or a task that kept the context learns that the call is over.
+            self.cancellation().cancel();
+        }
     }
 
     pub(super) fn answer(&self, result: Result<Output, ToolError>) {
@@ -103,7 +122,15 @@ impl Caller for OpenCall {
     }
 
     fn cancellation(&self) -> &Cancellation {
-        &self.cancellation
+        self.cancellation.get_or_init(|| {
+            let signal = Arc::<Cancellation>::default();
+            // In the order that toolbay.h asks for, so that no `cancel` falls between the two.
+            self.watchers.lock().insert(self.id, signal.clone());
+            if self.host.is_cancelled(self.id) {
+                signal.cancel();
+            }
+            signal
+        })
     }
 
     fn send(&self, note: Note) -> bool {
@@ -113,12 +140,37 @@ impl Caller for OpenCall {
             Note::Event(output) => self.send_json(kind::EVENT, &output),
             Note::Subscribed(_) if !self.tool.spec().subscription => {
                 self.answer(Err(undeclared_subscription(self.tool_name())));
-                self.cancellation.cancel();
+                self.cancellation().cancel();
                 false
             }
             Note::Subscribed(output) => {
                 !self.subscribed.swap(true, Ordering::AcqRel) && self.send_success(&output)
             }
         }
+    }
+}
+
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        if self.cancellation.get().is_some() {
+            self.watchers.lock().remove(&self.id);
+        }
+    }
+}
+
+/// The calls that would notice a cancellation.
+#[derive(Default)]
+pub(super) struct Watchers(Mutex<BTreeMap<u64, Arc<Cancellation>>>);
+
+impl Watchers {
+    pub(super) fn cancel(&self, id: u64) {
+        let signal = self.lock().get(&id).cloned();
+        if let Some(signal) = signal {
+            signal.cancel();
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Arc<Cancellation>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

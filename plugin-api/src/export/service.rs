@@ -1,23 +1,23 @@
-//! A started plugin at work: finds the tool, picks its thread, and keeps the open calls.
+//! A started plugin at work: finds the tool, and picks its thread.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{self, Waker};
 
 use serde::Deserialize;
 use toolbay_abi::kind;
 
-use super::call::OpenCall;
+use super::call::{OpenCall, Watchers};
 use super::ffi::Host;
 use super::{StartFn, logging};
-use crate::context::Caller;
 use crate::{Args, Plugin, Setup, Tool, ToolError, panic};
 
 pub(super) struct Service {
     pub(super) host: Host,
     tools: BTreeMap<String, Arc<dyn Tool>>,
-    open: Arc<OpenCalls>,
+    watchers: Arc<Watchers>,
     plugin: Plugin,
     setup: Setup,
 }
@@ -47,7 +47,7 @@ impl Service {
         let tools = plugin.tools.iter().rev().map(|tool| (tool.spec().name.clone(), tool.clone()));
         let tools = tools.collect();
         host.send(0, kind::MANIFEST, &manifest);
-        Ok(Self { host, tools, open: Arc::default(), plugin, setup })
+        Ok(Self { host, tools, watchers: Arc::default(), plugin, setup })
     }
 
     pub(super) fn call(&self, id: u64, name: &str, args: &str, context: &str) {
@@ -55,40 +55,46 @@ impl Service {
             self.host.send(id, kind::NOT_FOUND, ToolError::not_found(name).message());
             return;
         };
-        let call = Arc::new(OpenCall::new(self.host, id, tool.clone(), context));
-        let listed = self.open.list(id, &call);
+        let call = OpenCall::new(self.host, id, tool.clone(), context, self.watchers.clone());
         if self.host.is_cancelled(id) {
             return call.answer(Err(ToolError::cancelled()));
         }
-
-        let args = Args::from_text(args);
-        let mut idle = task::Context::from_waker(Waker::noop());
-        let runtime = match (!tool.is_blocking()).then(|| self.setup.runtime()).transpose() {
-            Ok(runtime) => runtime,
-            Err(error) => return call.answer(Err(error)),
+        let work = Arc::new(call).run(Args::from_text(args));
+        let ran = if tool.is_blocking() {
+            self.run_here(work)
+        } else {
+            self.run_async(work, tool.spec().inline)
         };
-        let mut work = Box::pin(async move {
-            call.run(args).await;
-            drop(listed);
-        });
-        // The first poll happens here, so a tool that never waits never changes thread.
-        let entered = runtime.map(|runtime| runtime.enter());
-        if work.as_mut().poll(&mut idle).is_ready() {
-            return;
-        }
-        drop(entered);
-        match self.setup.runtime() {
-            Ok(runtime) if tool.spec().inline => runtime.block_on(work),
-            Ok(runtime) => drop(runtime.spawn(work)),
-            Err(error) => drop(self.host.send(id, kind::FAILED, error.message())),
+        if let Err(error) = ran {
+            self.host.send(id, kind::FAILED, error.message());
         }
     }
 
-    pub(super) fn cancel(&self, id: u64) {
-        let call = self.open.lock().get(&id).cloned();
-        if let Some(call) = call {
-            call.cancellation().cancel();
+    fn run_here(&self, work: impl Future<Output = ()>) -> Result<(), ToolError> {
+        let mut work = pin!(work);
+        if !ends_at_once(work.as_mut()) {
+            self.setup.runtime()?.block_on(work);
         }
+        Ok(())
+    }
+
+    fn run_async(
+        &self,
+        work: impl Future<Output = ()> + Send + 'static,
+        is_inline: bool,
+    ) -> Result<(), ToolError> {
+        let (runtime, mut work) = (self.setup.runtime()?, Box::pin(work));
+        // The first poll happens here, so a tool that never waits never changes thread.
+        let entered = runtime.enter();
+        if !ends_at_once(work.as_mut()) {
+            drop(entered);
+            if is_inline { runtime.block_on(work) } else { drop(runtime.spawn(work)) }
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&self, id: u64) {
+        self.watchers.cancel(id);
     }
 
     pub(super) fn stop(self) {
@@ -100,25 +106,6 @@ impl Service {
     }
 }
 
-/// The calls that `cancel` can reach.
-#[derive(Default)]
-struct OpenCalls(Mutex<BTreeMap<u64, Arc<OpenCall>>>);
-
-impl OpenCalls {
-    fn list(self: &Arc<Self>, id: u64, call: &Arc<OpenCall>) -> Listed {
-        self.lock().insert(id, call.clone());
-        Listed(self.clone(), id)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, Arc<OpenCall>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-struct Listed(Arc<OpenCalls>, u64);
-
-impl Drop for Listed {
-    fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
-    }
+fn ends_at_once(work: Pin<&mut impl Future<Output = ()>>) -> bool {
+    work.poll(&mut task::Context::from_waker(Waker::noop())).is_ready()
 }

@@ -18,6 +18,7 @@ use super::calls::{Answer, subscription_ended};
 use super::instance::Instance;
 use super::manifest::Declared;
 use super::{Generation, QUEUE};
+use crate::Isolation;
 use crate::library::Request;
 
 const OVERRUN: Duration = Duration::from_secs(5);
@@ -54,6 +55,27 @@ struct Permits {
 }
 
 impl Generation {
+    /// Runs an `inline` tool of an in-process plugin here and now, where that needs no waiting and
+    /// nobody listens for updates. Otherwise it returns `None`, and nothing has happened.
+    pub(super) fn call_inline(
+        &self,
+        tool: &Declared,
+        args: &Args,
+        context: &Context,
+    ) -> Option<Answer> {
+        let is_plain = !tool.only_waits() && !self.is_exclusive() && !context.wants_updates();
+        if !tool.spec.inline || !is_plain || self.launch.isolation() != Isolation::InProcess {
+            return None;
+        }
+        let instance = self.running_instance().filter(|instance| instance.own_slots.is_none())?;
+        let (_slot, plugin) = (instance.slots.try_acquire().ok()?, instance.link.borrow_plugin()?);
+        let max_message = self.launch.settings.max_message;
+        let request = Request::new(&tool.own_name, args.value(), context, max_message).ok()?;
+        let (kind, payload) = plugin.call_inline(&request)?;
+        self.launch.calls.fetch_add(1, Ordering::Relaxed);
+        Some(instance.calls.decode(kind, payload.into()))
+    }
+
     pub(super) async fn call(self: &Arc<Self>, errand: &Errand<'_>) -> Answer {
         let room = self.room.clone().try_acquire_owned().map_err(|_| {
             ToolError::failed(format_args!(

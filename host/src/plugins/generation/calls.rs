@@ -189,7 +189,7 @@ impl Calls {
         }
     }
 
-    fn decode(&self, kind: u32, payload: Cow<'_, [u8]>) -> Answer {
+    pub(super) fn decode(&self, kind: u32, payload: Cow<'_, [u8]>) -> Answer {
         let kind = match kind {
             kind::OUTPUT | kind::EVENT | kind::LAST_EVENT => return parse_output(&payload),
             kind::TEXT => {

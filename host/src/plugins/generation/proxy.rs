@@ -7,6 +7,7 @@ use std::sync::Arc;
 use humantime::format_duration;
 use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
+use toolbay_plugin_api::__private::CallFuture;
 use toolbay_plugin_api::{Args, Context, ErrorKind, Output, Tool, ToolError, ToolSpec};
 
 use super::Generation;
@@ -72,6 +73,18 @@ impl Proxy {
         Err(ToolError::new(ErrorKind::Denied, why))
     }
 
+    async fn send(&self, args: Args, context: Context) -> Result<Output, ToolError> {
+        let (tool, limit) = (self.tool(), self.generation.launch.settings.timeout);
+        let deadline = (!tool.only_waits()).then(|| Instant::now() + limit);
+        let is_permitted = &|| self.is_permitted();
+        let errand = Errand { tool, args: &args, context: &context, deadline, is_permitted };
+        let answer = self.generation.call(&errand);
+        match deadline {
+            Some(deadline) => timeout_at(deadline, answer).await.map_err(|_| self.timed_out())?,
+            None => answer.await,
+        }
+    }
+
     fn timed_out(&self) -> ToolError {
         let (tool, launch) = (&self.spec().name, &self.generation.launch);
         let limit = format_duration(launch.settings.timeout);
@@ -82,7 +95,6 @@ impl Proxy {
     }
 }
 
-#[async_trait::async_trait]
 impl Tool for Proxy {
     fn spec(&self) -> &ToolSpec {
         &self.tool().spec
@@ -92,15 +104,11 @@ impl Tool for Proxy {
         self.is_permitted()
     }
 
-    async fn call(&self, args: Args, context: Context) -> Result<Output, ToolError> {
-        let (tool, limit) = (self.tool(), self.generation.launch.settings.timeout);
-        let deadline = (!tool.only_waits()).then(|| Instant::now() + limit);
-        let is_permitted = &|| self.is_permitted();
-        let errand = Errand { tool, args: &args, context: &context, deadline, is_permitted };
-        let answer = self.generation.call(&errand);
-        match deadline {
-            Some(deadline) => timeout_at(deadline, answer).await.map_err(|_| self.timed_out())?,
-            None => answer.await,
+    // Written out, so that an inline call is spared the large future of the others.
+    fn call<'a: 'b, 'b>(&'a self, args: Args, context: Context) -> CallFuture<'b> {
+        match self.generation.call_inline(self.tool(), &args, &context) {
+            Some(answer) => Box::pin(std::future::ready(answer)),
+            None => Box::pin(self.send(args, context)),
         }
     }
 }

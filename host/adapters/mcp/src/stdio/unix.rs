@@ -28,6 +28,9 @@ pub(super) fn reader(file: File) -> io::Result<Reader> {
 pub(super) fn writer(file: File) -> io::Result<Writer> {
     let kind = file.metadata()?.file_type();
     if kind.is_fifo() {
+        // A large result then passes in fewer turns. Only what is used takes memory.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
         Ok(Box::pin(Polled::new(file, pipe::Sender::from_owned_fd)?))
     } else if kind.is_socket() {
         Ok(Box::pin(Polled::new(file, socket)?))
