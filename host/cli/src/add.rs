@@ -21,9 +21,10 @@ use crate::{logging, status, text};
 #[derive(clap::Args)]
 pub struct Args {
     /// A library, a Cargo package or workspace, a folder with a Makefile or .c files, or a .c file
-    path: PathBuf,
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
 
-    /// Add it even if it does not start here, as when a running server holds its port or its secrets
+    /// Start nothing: for a plugin that cannot start here, as when a running server holds its port or its secrets
     #[arg(long)]
     force: bool,
 }
@@ -39,22 +40,30 @@ pub async fn run(args: Args, session: Session) -> anyhow::Result<ExitCode> {
 }
 
 async fn add(args: &Args, options: &Options) -> anyhow::Result<String> {
-    let mut project = Project::find(&args.path)?;
-    let scratch = tempfile::tempdir().context("cannot make a folder for the build")?;
-    let built = project.build(Profile::Release, scratch.path(), logging::say_in_passing).await;
-    let built = built.map_err(|errors| anyhow!("{} does not build:\n{errors}", project.name()))?;
-    let (plugins, companions) = vet(&built.libraries, options, args.force).await?;
+    let projects = args.paths.iter().map(|path| Project::find(path));
+    let (mut plugins, mut companions, mut scratches) = (Vec::new(), Vec::new(), Vec::new());
+    for mut project in projects.collect::<anyhow::Result<Vec<_>>>()? {
+        let scratch =
+            scratches.push_mut(tempfile::tempdir().context("cannot make a folder for the build")?);
+        let built = project.build(Profile::Release, scratch.path(), logging::say_in_passing).await;
+        let built =
+            built.map_err(|errors| anyhow!("{} does not build:\n{errors}", project.name()))?;
+        let (own, needed) = vet(&built.libraries, options, args.force).await?;
+        plugins.extend(own);
+        companions.extend(needed);
+    }
 
     let folder = std::path::absolute(options.folders()?.remove(0))?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let (before, _) = survey(options).await?;
+    let before = if args.force { None } else { Some(survey(options).await?.0) };
     // Companions first, so that a running host never meets a plugin without them.
     let files: Vec<_> = companions.iter().chain(&plugins).collect();
     place(&files, &folder).with_context(|| format!("cannot write to {}", folder.display()))?;
-    let (after, statuses) = survey(options).await?;
 
     let names: Vec<_> = files.iter().map(|file| name(file)).collect();
     let mut told = format!("Put {} into {}\n", names.join(", "), folder.display());
+    let Some(before) = before else { return Ok(told) };
+    let (after, statuses) = survey(options).await?;
     let added: Vec<_> =
         plugins.iter().filter_map(|file| Some(folder.join(file.file_name()?))).collect();
     for file in statuses.iter().filter(|status| added.contains(&status.file)) {

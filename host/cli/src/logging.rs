@@ -106,6 +106,8 @@ fn targets(options: &Options, audience: Audience, is_json: bool) -> Targets {
     };
     Targets::new()
         .with_default(own.min(LevelFilter::WARN))
+        // Its warnings are a client's mistakes, of which that client is told.
+        .with_target("rmcp", own.min(LevelFilter::ERROR))
         .with_target("toolbay", own)
         .with_target(PLUGIN, plugin)
         .with_target(CALLS, if is_json { LevelFilter::DEBUG } else { own })

@@ -30,6 +30,9 @@ pub struct FileStatus {
     /// What is amiss but does not keep it from loading, such as a tool that was dropped.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Those of the warnings that say why one of its tools was dropped.
+    #[serde(skip)]
+    pub dropped: Vec<String>,
     /// The tools that it offers. A rejected update has those of the generation that serves on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
@@ -84,8 +87,18 @@ pub struct GenerationStatus {
 
 impl FileStatus {
     pub(super) fn new(file: &Path, state: FileState, reason: Option<String>) -> Self {
-        let (plugin, version, warnings, tools, generations) = Default::default();
-        Self { file: file.to_owned(), state, plugin, version, reason, warnings, tools, generations }
+        let (plugin, version, warnings, dropped, tools, generations) = Default::default();
+        Self {
+            file: file.to_owned(),
+            state,
+            plugin,
+            version,
+            reason,
+            warnings,
+            dropped,
+            tools,
+            generations,
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! Invariant: sending never waits. A full queue drops an update, and ends a subscription.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
+use arrayvec::ArrayString;
 use serde_json::{Map, Value};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use toolbay_plugin_api::__private::{Caller, Cancellation, Note};
@@ -18,7 +18,7 @@ const NOTE_OVERHEAD: usize = 256;
 pub(super) struct Line {
     /// Unique in this process, which the id that a model gives a call is not.
     pub(super) serial: u64,
-    call_id: OnceLock<String>,
+    call_id: CallId,
     tool: String,
     values: Map<String, Value>,
     wants_updates: bool,
@@ -26,6 +26,20 @@ pub(super) struct Line {
     queue: Option<UnboundedSender<Note>>,
     backlog: AtomicUsize,
     overflowed: AtomicBool,
+}
+
+enum CallId {
+    Given(String),
+    MadeUp(ArrayString<25>),
+}
+
+impl CallId {
+    fn made_up(serial: u64) -> Self {
+        let mut id = ArrayString::new();
+        id.push_str("call_");
+        id.push_str(itoa::Buffer::new().format(serial));
+        Self::MadeUp(id)
+    }
 }
 
 impl Line {
@@ -36,9 +50,10 @@ impl Line {
         wants_updates: bool,
     ) -> Self {
         static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
+        let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
         Self {
-            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
-            call_id: id.map_or_else(OnceLock::new, OnceLock::from),
+            serial,
+            call_id: id.map_or_else(|| CallId::made_up(serial), CallId::Given),
             tool,
             values,
             wants_updates,
@@ -68,7 +83,10 @@ impl Line {
 
 impl Caller for Line {
     fn call_id(&self) -> &str {
-        self.call_id.get_or_init(|| ["call_", itoa::Buffer::new().format(self.serial)].concat())
+        match &self.call_id {
+            CallId::Given(id) => id,
+            CallId::MadeUp(id) => id,
+        }
     }
 
     fn tool_name(&self) -> &str {

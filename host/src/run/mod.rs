@@ -38,6 +38,7 @@ pub use middleware::{Decision, Middleware, Request};
 pub use offer::{InvalidTool, Offer};
 pub(crate) use offer::{Origin, check_against, check_name, check_schemas};
 pub use registry::Registry;
+pub(crate) use schema::PatternRoom;
 pub use source::{ToolSet, ToolSource};
 pub use subscription::{Subscription, SubscriptionEvent};
 pub use toolbox::Toolbox;

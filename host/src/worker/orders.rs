@@ -12,7 +12,7 @@ pub(super) struct Orders {
     pipe: File,
     buffer: Box<[u8]>,
     unread: std::ops::Range<usize>,
-    /// Whether the last read left the pipe empty.
+    /// Whether the pipe was found empty while the last order was read.
     is_drained: bool,
 }
 
@@ -32,6 +32,8 @@ impl Orders {
 
     /// Returns `None` if no order has begun to arrive, and an error once the host is gone.
     pub(super) fn next(&mut self) -> io::Result<Option<(Header, Vec<u8>)>> {
+        // The news that brought this thread here may be of more than the buffer holds.
+        self.is_drained = false;
         if self.unread.is_empty() && !self.refill()? {
             return Ok(None);
         }

@@ -83,6 +83,7 @@ fn confine(job: &Job) -> Result<(), String> {
     let file = job.file();
     let data_dir = job.data_dir.as_ref().map(Path::new);
     super::sandbox::confine(sandbox, file.parent().as_slice(), data_dir.as_slice())
+        .map_err(|why| format!("cannot be confined: {why}"))
 }
 
 impl Service {

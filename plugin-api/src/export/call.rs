@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{self, Poll, Waker};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -11,6 +12,8 @@ use toolbay_abi::kind;
 use super::ffi::Host;
 use crate::context::{Caller, Cancellation, Note};
 use crate::drive::{drive, undeclared_subscription};
+use crate::panic::contain;
+use crate::tool::CallFuture;
 use crate::{Args, Content, Context, ErrorKind, Output, Tool, ToolError};
 
 pub(super) struct OpenCall {
@@ -55,7 +58,29 @@ impl OpenCall {
 
     /// Runs the tool until it returns, panics or is cancelled, and answers.
     pub(super) async fn run(self: Arc<Self>, args: Args) {
-        self.answer(drive(&*self.tool, args, Context::from_caller(self.clone())).await);
+        let result = drive(&*self.tool, args, Context::from_caller(self.clone())).await;
+        self.end(result);
+    }
+
+    /// As `run`, for a tool that does not await. `wait` deals with one that does after all.
+    pub(super) fn run_blocking(
+        self: Arc<Self>,
+        args: Args,
+        wait: impl FnOnce(CallFuture<'_>) -> Result<Output, ToolError>,
+    ) {
+        let result = contain(self.tool_name(), || {
+            self.tool.validate(&args)?;
+            let mut work = self.tool.call(args, Context::from_caller(self.clone()));
+            match work.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
+                Poll::Ready(result) => result,
+                Poll::Pending => wait(work),
+            }
+        });
+        self.end(result.and_then(|result| result));
+    }
+
+    fn end(self: Arc<Self>, result: Result<Output, ToolError>) {
+        self.answer(result);
         if Arc::strong_count(&self) > 1 {
             // A thread or a task that kept the context learns that the call is over.
             self.cancellation().cancel();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Waker};
 
@@ -59,23 +58,12 @@ impl Service {
         if self.host.is_cancelled(id) {
             return call.answer(Err(ToolError::cancelled()));
         }
-        let work = Arc::new(call).run(Args::from_text(args));
-        let ran = if tool.is_blocking() {
-            self.run_here(work)
-        } else {
-            self.run_async(work, tool.spec().inline)
-        };
-        if let Err(error) = ran {
+        let (call, args) = (Arc::new(call), Args::from_text(args));
+        if tool.is_blocking() {
+            call.run_blocking(args, |rest| self.setup.runtime()?.block_on(rest));
+        } else if let Err(error) = self.run_async(call.run(args), tool.spec().inline) {
             self.host.send(id, kind::FAILED, error.message());
         }
-    }
-
-    fn run_here(&self, work: impl Future<Output = ()>) -> Result<(), ToolError> {
-        let mut work = pin!(work);
-        if !ends_at_once(work.as_mut()) {
-            self.setup.runtime()?.block_on(work);
-        }
-        Ok(())
     }
 
     fn run_async(
@@ -86,7 +74,7 @@ impl Service {
         let (runtime, mut work) = (self.setup.runtime()?, Box::pin(work));
         // The first poll happens here, so a tool that never waits never changes thread.
         let entered = runtime.enter();
-        if !ends_at_once(work.as_mut()) {
+        if work.as_mut().poll(&mut task::Context::from_waker(Waker::noop())).is_pending() {
             drop(entered);
             if is_inline { runtime.block_on(work) } else { drop(runtime.spawn(work)) }
         }
@@ -104,8 +92,4 @@ impl Service {
         // Dropping the runtime drops its tasks and joins its threads.
         drop(setup);
     }
-}
-
-fn ends_at_once(work: Pin<&mut impl Future<Output = ()>>) -> bool {
-    work.poll(&mut task::Context::from_waker(Waker::noop())).is_ready()
 }

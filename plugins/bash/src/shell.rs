@@ -4,6 +4,7 @@
 //! timeout, a cancelled call and a stopped plugin need no code of their own.
 
 use std::env;
+use std::io::{self, ErrorKind};
 use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -48,8 +49,7 @@ impl Shell {
 
     /// Returns the exit code, and what the command printed.
     pub async fn run(&self, script: &str, context: &Context) -> Result<(i32, String), ToolError> {
-        let (group, mut child) = Group::spawn(&mut self.command(script)?)
-            .map_err(|cause| format!("cannot start `bash` from the PATH: {cause}"))?;
+        let (group, mut child) = Group::spawn(&mut self.command(script)?).map_err(cannot_start)?;
         let mut stdout = Capture::new("stdout", child.stdout.take().ok_or("no stdout")?);
         let mut stderr = Capture::new("stderr", child.stderr.take().ok_or("no stderr")?);
 
@@ -95,5 +95,18 @@ impl Shell {
             background.retain_mut(Group::is_busy);
             background.push(group);
         }
+    }
+}
+
+fn cannot_start(cause: io::Error) -> ToolError {
+    match cause.kind() {
+        ErrorKind::NotFound => format!("cannot start `bash` from the PATH: {cause}").into(),
+        ErrorKind::ArgumentListTooLong => ToolError::invalid_args(
+            "the command is too long for the system, whose limit on Linux is 128 KiB; write it to a file, and run that",
+        ),
+        ErrorKind::InvalidInput => {
+            ToolError::invalid_args("the command holds a NUL byte; leave it out")
+        }
+        _ => format!("cannot start `bash`: {cause}").into(),
     }
 }

@@ -13,7 +13,10 @@ use crate::os;
 
 /// Puts what was tried, and on what, before a cause.
 pub fn cannot(verb: &str, path: &Path) -> impl Fn(io::Error) -> ToolError + Copy {
-    move |cause| ToolError::failed(format_args!("cannot {verb} {}: {cause}", path.display()))
+    move |cause| match path.as_os_str().is_empty() {
+        true => ToolError::invalid_args("path is empty"),
+        false => ToolError::failed(format_args!("cannot {verb} {}: {cause}", path.display())),
+    }
 }
 
 /// An ordinary file, whose reads fail once the call is cancelled.

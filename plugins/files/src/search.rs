@@ -1,5 +1,6 @@
 //! `search`: a regular expression over files, with ripgrep's libraries.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -68,6 +69,11 @@ enum Kind {
 
 impl<'a> Search<'a> {
     fn new(pattern: &str, case_sensitive: bool, context: &'a Context) -> Result<Self, ToolError> {
+        let unusable = |why: &dyn Display| {
+            ToolError::invalid_args(format_args!("pattern is not usable: {why}"))
+        };
+        // The matcher would quote the pattern inside brackets of its own.
+        regex_syntax::ast::parse::Parser::new().parse(pattern).map_err(|why| unusable(&why))?;
         let regex = RegexMatcherBuilder::new()
             .case_insensitive(!case_sensitive)
             .multi_line(true)
@@ -75,7 +81,7 @@ impl<'a> Search<'a> {
             .size_limit(10 << 20)
             .dfa_size_limit(10 << 20)
             .build(pattern)
-            .map_err(|why| ToolError::invalid_args(format_args!("pattern is not usable: {why}")))?;
+            .map_err(|why| unusable(&why))?;
         let searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())
             .binary_detection(BinaryDetection::quit(0))

@@ -27,7 +27,8 @@ pub fn write_file(
     let _turn = disk::take_turn();
     let place = allowed.locate(path).map_err(failed)?;
     disk::replace(&place, content.as_bytes()).map_err(failed)?;
-    Ok(format!("Wrote {} bytes to {place}", content.len()))
+    let unit = if content.len() == 1 { "byte" } else { "bytes" };
+    Ok(format!("Wrote {} {unit} to {place}", content.len()))
 }
 
 fn refuse_folder(path: &Path, _content: &str) -> Result<(), &'static str> {

@@ -51,6 +51,14 @@ pub(crate) fn unreadable(message: &[u8]) -> JsonRpcError {
     JsonRpcError::new(id_near_ends(&message[..head], &message[tail..]), why)
 }
 
+/// The answer to a message that is nested too deep to read, if it is.
+pub(crate) fn too_deep(message: &[u8]) -> Option<JsonRpcError> {
+    const DEEPEST: usize = 128;
+    memchr::memchr2_iter(b'[', b'{', message).nth(DEEPEST - 1)?;
+    let cause = serde_json::from_slice::<Value>(message).err()?;
+    cause.to_string().starts_with("recursion limit").then(|| unreadable(message))
+}
+
 pub(crate) fn too_large(id: Option<RequestId>, limit: usize) -> JsonRpcError {
     let why = format!(
         "the request is over {limit} bytes; send less, or raise `max_message` in the settings"

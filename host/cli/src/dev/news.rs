@@ -58,17 +58,21 @@ impl News {
     }
 }
 
-/// Why what lies in `folder` is not served. A library that is no plugin counts only if none is.
+/// Why what lies in `folder` is not served, whole or in part. A library that is no plugin counts only
+/// if none is.
 pub fn rejections(plugins: &Plugins, folder: &Path) -> Vec<String> {
     let mut files = plugins.status();
     files.retain(|file| file.file.parent() == Some(folder));
     let has_plugin = files.iter().any(|file| file.state != FileState::Skipped);
-    files.retain(|file| file.state == FileState::Rejected || !has_plugin);
-    let sentence = |file: &FileStatus| {
-        let (name, state) = (status::file_name(file), status::word(&file.state));
-        format!("{name} is {state}: {}", file.reason.as_deref().unwrap_or("no reason is known"))
+    files.retain(|file| file.state != FileState::Skipped || !has_plugin);
+    let sentences = |file: &FileStatus| {
+        let name = status::file_name(file);
+        match &file.reason {
+            Some(reason) => vec![format!("{name} is {}: {reason}", file.state)],
+            None => file.dropped.iter().map(|why| format!("in {name}, {why}")).collect(),
+        }
     };
-    files.iter().map(sentence).collect()
+    files.iter().flat_map(sentences).collect()
 }
 
 fn worker(file: &FileStatus) -> Option<String> {

@@ -1,19 +1,34 @@
 //! `dev --serve`: the builds over MCP, with a tool through which an agent learns how they went.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use toolbay_host::{Plugins, Toolbox};
+use toolbay_host::{Plugins, ToolSet, ToolSource, Toolbox};
 use toolbay_mcp::Server;
-use toolbay_plugin_api::{Output, State, json, tool, tools};
+use toolbay_plugin_api::{Output, State, async_trait, json, tool, tools};
 
 use super::workshop::{Verdict, Workshop};
 use crate::serve::until_stopped;
 use crate::session::Session;
 
+/// Many clients give up on a request after a minute, and a list may wait twice.
+const LONGEST_WAIT: Duration = Duration::from_secs(25);
+
 struct Bench {
     workshop: Workshop,
     /// Without the status tool.
     toolbox: Toolbox,
+}
+
+/// The plugins, once what has been saved is built, so that even a client's first list has them.
+struct Newest(Workshop, Plugins);
+
+#[async_trait]
+impl ToolSource for Newest {
+    async fn tools(&self) -> ToolSet {
+        let _ = tokio::time::timeout(LONGEST_WAIT, self.0.settle()).await;
+        self.1.tools().await
+    }
 }
 
 pub async fn run(
@@ -24,7 +39,8 @@ pub async fn run(
 ) -> anyhow::Result<ExitCode> {
     let Session { stdin, stdout, mut signals, .. } = session;
     let toolbox = Toolbox::new().source(plugins.clone());
-    let bench = State::new(Bench { workshop, toolbox: toolbox.clone() });
+    let bench = State::new(Bench { workshop: workshop.clone(), toolbox });
+    let toolbox = Toolbox::new().source(Newest(workshop, plugins.clone()));
     let server = Server::new(toolbox.tools(tools![bench => toolbay_build_status]), plugins.clone());
     let server = server.meta_tools(meta_tools);
     until_stopped(&server, server.serve_stdio((stdin, stdout)), &mut signals).await

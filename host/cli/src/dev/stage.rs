@@ -69,17 +69,18 @@ impl Stage {
 }
 
 impl Shelf {
-    /// Makes the folder hold these libraries and no others.
-    pub fn stock(&self, libraries: &[PathBuf]) -> io::Result<()> {
+    /// Makes the folder hold these libraries and no others. `may_link` says that a later build will
+    /// not write into these files, and so into what serves.
+    pub fn stock(&self, libraries: &[PathBuf], may_link: bool) -> io::Result<()> {
         let names: Vec<&OsStr> = libraries.iter().filter_map(|file| file.file_name()).collect();
         let arriving = self.scratch.join("arriving");
         for (library, name) in libraries.iter().zip(&names) {
             // A rename onto another link to the same file leaves both.
             let _ = fs::remove_file(&arriving);
             // A link saves copying a debug build, which is large.
-            let library = library.canonicalize()?;
-            fs::hard_link(&library, &arriving)
-                .or_else(|_| fs::copy(&library, &arriving).map(drop))?;
+            if !may_link || fs::hard_link(library.canonicalize()?, &arriving).is_err() {
+                fs::copy(library, &arriving)?;
+            }
             fs::rename(&arriving, self.folder.join(name))?;
         }
         for entry in self.folder.read_dir()?.flatten() {

@@ -133,12 +133,14 @@ impl Bench {
         logging::say(&format!("building {name}"));
         let building =
             self.project.build(Profile::Debug, &self.shelf.scratch, logging::say_in_passing);
-        let built = building.await.and_then(|built| match self.shelf.stock(&built.libraries) {
-            Ok(()) => Ok(built),
-            Err(cause) => Err(BuildError(format!(
-                "cannot put the build into {}: {cause}; see that TOOLBAY_CACHE has room",
-                self.shelf.folder.display()
-            ))),
+        let built = building.await.and_then(|built| {
+            match self.shelf.stock(&built.libraries, self.project.is_cargo()) {
+                Ok(()) => Ok(built),
+                Err(cause) => Err(BuildError(format!(
+                    "cannot put the build into {}: {cause}; see that TOOLBAY_CACHE has room",
+                    self.shelf.folder.display()
+                ))),
+            }
         });
         if built.is_ok() {
             plugins.rescan().await;

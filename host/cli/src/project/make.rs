@@ -1,8 +1,9 @@
 //! Builds a project by its Makefile's default target, and finds the libraries that it leaves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tokio::process::Command;
 use walkdir::WalkDir;
@@ -21,6 +22,8 @@ pub struct Makefile {
     /// The profile of what lies in the folder, if that is known to be sound. Make goes by times
     /// alone, and would keep what other flags or older sources made.
     made_with: Option<Profile>,
+    /// What its last whole build made. Any other plugin in the folder is left from an earlier one.
+    products: BTreeSet<PathBuf>,
 }
 
 impl Makefile {
@@ -29,22 +32,28 @@ impl Makefile {
     }
 
     pub async fn build(&mut self, folder: &Path, profile: Profile) -> Result<Built, BuildError> {
-        let (name, other) = match profile {
-            Profile::Debug => ("debug", "release"),
-            Profile::Release => ("release", "debug"),
+        let other = if profile == Profile::Debug { "release" } else { "debug" };
+        let look = || {
+            libraries_in(folder, other).into_iter().map(|path| (modified(&path), path)).collect()
         };
-        let mut make = Command::new("make");
-        make.current_dir(folder).arg("-s").env("PROFILE", name);
-        if std::env::var_os("CFLAGS").is_none() {
-            make.env("CFLAGS", c::flags(profile));
+        let before: BTreeSet<_> = look();
+        let made =
+            || look().difference(&before).map(|(_, path)| path.clone()).collect::<BTreeSet<_>>();
+
+        let is_sound = self.made_with == Some(profile);
+        let mut warnings =
+            if is_sound { make(folder, profile, false).await? } else { String::new() };
+        // Nothing new means that the Makefile does not name the source that changed.
+        if !is_sound || made().is_empty() || !made().is_subset(&self.products) {
+            warnings = make(folder, profile, true).await?;
+            self.products = made();
         }
-        if self.made_with != Some(profile) {
-            make.arg("-B");
-        }
-        let warnings = command::compile(&mut make, "install make").await?;
         self.made_with = Some(profile);
 
-        let libraries = libraries_in(folder, other);
+        let mut libraries = libraries_in(folder, other);
+        libraries.retain(|path| {
+            self.products.is_empty() || self.products.contains(path) || !is_plugin(path)
+        });
         if libraries.is_empty() {
             return Err(BuildError(format!(
                 "make left no {DLL_SUFFIX} file in {} or two levels below; let the Makefile's first target build the plugin",
@@ -53,6 +62,25 @@ impl Makefile {
         }
         Ok(Built { libraries, warnings })
     }
+}
+
+async fn make(folder: &Path, profile: Profile, remakes_all: bool) -> Result<String, BuildError> {
+    let mut make = Command::new("make");
+    make.current_dir(folder).arg("-s").args(remakes_all.then_some("-B"));
+    make.env("PROFILE", if profile == Profile::Debug { "debug" } else { "release" });
+    if std::env::var_os("CFLAGS").is_none() {
+        make.env("CFLAGS", c::flags(profile));
+    }
+    command::compile(&mut make, "install make").await
+}
+
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|data| data.modified()).ok()
+}
+
+fn is_plugin(library: &Path) -> bool {
+    let names_entry = |bytes: Vec<u8>| memchr::memmem::find(&bytes, b"toolbay_plugin_v1").is_some();
+    std::fs::read(library).is_ok_and(names_entry)
 }
 
 pub fn sources(folder: &Path) -> Sources {
@@ -72,7 +100,7 @@ fn libraries_in(folder: &Path, skipped: &str) -> Vec<PathBuf> {
         .map(walkdir::DirEntry::into_path)
         .filter(|path| is_library(path) && path.is_file())
         .collect();
-    found.sort_by_cached_key(|path| path.metadata().and_then(|data| data.modified()).ok());
+    found.sort_by_cached_key(|path| modified(path));
     let by_name = found.into_iter().map(|path| (path.file_name().map(ToOwned::to_owned), path));
     by_name.collect::<BTreeMap<_, _>>().into_values().collect()
 }

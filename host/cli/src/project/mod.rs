@@ -79,7 +79,7 @@ impl Project {
         } else if is_folder && !c::files_in(&folder).is_empty() {
             Kind::C(None)
         } else if is_folder {
-            return Err(unknown(&"it holds nothing to build"));
+            return Err(unknown(&"it holds nothing to build, so name each library in it"));
         } else if c::is_source(&path) {
             Kind::C(Some(path))
         } else if is_library(&path) {
@@ -92,6 +92,10 @@ impl Project {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn is_cargo(&self) -> bool {
+        matches!(self.kind, Kind::Cargo(_))
     }
 
     pub fn folder(&self) -> &Path {

@@ -113,6 +113,7 @@ impl Catalog {
         // Secrets are fetched again at these times, and not for each event.
         let is_thorough = self.next_scan <= now || !mail.waiters.is_empty();
         let was_holding = self.settings_due().is_some();
+        let was_vetoed = self.settings_file.as_ref().is_some_and(|file| file.veto().is_some());
         let mut have_files_changed = false;
         if is_thorough || mail.wants_scan || self.doubts().any(|due| due <= now) {
             self.watcher.refresh();
@@ -136,7 +137,12 @@ impl Catalog {
             stirred = self.rebrief(is_thorough || have_settings_changed);
         }
         let (site, inbox, folders) = (&self.site, &self.inbox, &self.folders);
-        let desk = Desk { site, inbox, folders, may_start: self.settings_due().is_none(), now };
+        let veto = self.settings_file.as_ref().and_then(SettingsFile::veto);
+        if was_vetoed && veto.is_none() {
+            self.slots.values_mut().for_each(Slot::forgive);
+        }
+        let desk =
+            Desk { site, inbox, folders, veto, may_start: self.settings_due().is_none(), now };
         let is_for_all = have_files_changed || was_holding && desk.may_start;
         let mut has_changed = is_for_all || have_settings_changed;
         for (name, slot) in &mut self.slots {
@@ -207,10 +213,10 @@ impl Catalog {
             let wanted = from.unwrap_or(table);
             let nearest =
                 self.slots.keys().min_by_key(|name| strsim::damerau_levenshtein(name, wanted));
-            let hint =
-                nearest.map(|name| format!("; the nearest name is {name}")).unwrap_or_default();
+            // With no plugin at all, they are most likely still to come.
+            let Some(nearest) = nearest else { return };
             tracing::warn!(
-                "the settings have [plugin.{table}], but there is no plugin {wanted}{hint}"
+                "the settings have [plugin.{table}], but there is no plugin {wanted}; the nearest name is {nearest}"
             );
         }
         self.idle_tables = idle.into_keys().map(str::to_owned).collect();

@@ -106,7 +106,8 @@ fn row(slot: &Slot, place: &Place, mut status: FileStatus, owners: &HashMap<&str
         return Row::plain(status);
     };
 
-    status.warnings.clone_from(&serving.warnings);
+    status.dropped.clone_from(&serving.dropped);
+    status.warnings = [&serving.dropped[..], &serving.warnings].concat();
     for offer in permitted(slot, serving) {
         match owners.get(offer.name()).filter(|&&owner| owner != slot.name) {
             None => status.tools.push(offer.name().to_owned()),

@@ -22,6 +22,8 @@ pub(in crate::plugins) struct SettingsFile {
     changed_at: Option<Instant>,
     /// What it held when it was last read, good or bad.
     bytes: Option<Vec<u8>>,
+    has_been_good: bool,
+    veto: Option<String>,
 }
 
 impl SettingsFile {
@@ -36,11 +38,24 @@ impl SettingsFile {
         let bytes = (is_required || !is_absent).then(|| read_file(&path)).transpose();
         let bytes = bytes.map_err(|error| SettingsError::unreadable(&path, &error))?;
         let settings = bytes.as_ref().map(|bytes| Settings::parse(bytes, &path)).transpose()?;
-        Ok((settings.unwrap_or_default(), Some(Self { path, stamp, changed_at: None, bytes })))
+        let file = Self {
+            path,
+            stamp,
+            changed_at: None,
+            bytes,
+            has_been_good: settings.is_some(),
+            veto: None,
+        };
+        Ok((settings.unwrap_or_default(), Some(file)))
     }
 
     pub(in crate::plugins) fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Why no plugin may start: the file has appeared, and is bad, so any sandbox in it is unknown.
+    pub(super) fn veto(&self) -> Option<&str> {
+        self.veto.as_deref()
     }
 
     /// When the change that has been noticed may be read, if there is one.
@@ -56,10 +71,23 @@ impl SettingsFile {
             self.changed_at = Some(now);
         }
         self.changed_at.take_if(|changed_at| *changed_at + STILL <= now)?;
+        let read = self.read();
+        self.has_been_good |= matches!(read, Ok(Some(_)));
+        if self.has_been_good || self.stamp.is_none() {
+            self.veto = None;
+        }
         let complain = |fault: &String| {
-            tracing::warn!("{}; the last good settings stay", one_line(fault, 2048));
+            let is_blank = self.bytes.as_deref().is_some_and(is_blank);
+            self.veto = (!self.has_been_good && !is_blank && self.stamp.is_some())
+                .then(|| format!("cannot start until the settings are mended: {fault}"));
+            let effect = if self.veto.is_some() {
+                "no plugin starts until that is mended"
+            } else {
+                "the last good settings stay"
+            };
+            tracing::warn!("{}; {effect}", one_line(fault, 2048));
         };
-        self.read().inspect_err(complain).ok()?
+        read.inspect_err(complain).ok()?
     }
 
     fn read(&mut self) -> Result<Option<Settings>, String> {

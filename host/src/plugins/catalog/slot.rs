@@ -12,15 +12,19 @@ use parking_lot::RwLock;
 
 use super::Inbox;
 use super::brief::{Brief, Candidate};
-use crate::Offer;
 use crate::plugins::folder::{Folders, Found};
 use crate::plugins::generation::{Failure, Generation, Launch, Permit, Seat, take_over};
 use crate::plugins::site::Site;
 use crate::text::one_line;
+use crate::worker::sandbox;
+use crate::{Isolation, Offer};
 
 /// A start that is overtaken by a newer file may run this long, so that under a steady stream of
 /// replacements some of them get to serve.
 const OVERTAKEN_START: Duration = Duration::from_secs(1);
+
+/// Each try interrupts an exclusive plugin that serves, and in-process it leaves a library mapped.
+const MOST_COSTLY_STARTS: u32 = 4;
 
 pub(super) struct Slot {
     pub(super) name: String,
@@ -43,6 +47,7 @@ pub(super) struct Serving {
     pub(super) generation: Arc<Generation>,
     /// Each with the name that the plugin knows it by.
     pub(super) offers: Vec<(String, Offer)>,
+    pub(super) dropped: Vec<String>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -61,6 +66,8 @@ pub(super) struct Desk<'a> {
     pub(super) folders: &'a Folders,
     /// False while the settings file is changing: it may be about to forbid what would start.
     pub(super) may_start: bool,
+    /// Why nothing may start, while the settings file has never been good.
+    pub(super) veto: Option<&'a str>,
     pub(super) now: Instant,
 }
 
@@ -106,8 +113,8 @@ impl Slot {
     /// Starts or unloads what the brief calls for.
     pub(super) fn advance(&mut self, desk: &Desk<'_>) {
         self.history.retain(|(launch, _)| launch.strong_count() > 0);
-        if let Some(Serving { file, generation, .. }) = &self.serving {
-            if self.brief.exclusion(&file.copy.id.version).is_some() {
+        if let Some(Serving { generation, .. }) = &self.serving {
+            if !self.brief.access.enabled {
                 self.unload("was disabled");
             } else if generation.launch.has_ended() || generation.has_handed_over() {
                 self.unload("was stopped");
@@ -116,7 +123,10 @@ impl Slot {
         let Plan { untried, retry, next_retry, keeper } = self.plan(desk);
         match (&mut self.serving, keeper) {
             (Some(serving), Some(keeper)) => serving.file = keeper,
-            (Some(_), None) if untried.is_none() => self.unload("was removed"),
+            (Some(old), None) if untried.is_none() => {
+                let is_ruled_out = self.brief.exclusion(&old.file.copy.id.version).is_some();
+                self.unload(if is_ruled_out { "was disabled" } else { "was removed" });
+            }
             _ => {}
         }
         let wanted = untried.clone().or(retry);
@@ -159,13 +169,15 @@ impl Slot {
         }
 
         let (offers, dropped) = generation.offers(&self.permit);
-        warnings.extend(dropped.into_iter().chain(launch.fallback_warning()));
+        let confined = launch.settings.confinement.sandbox.as_ref();
+        let unmet = offers.iter().filter_map(|(_, offer)| sandbox::unmet(confined?, offer.spec()));
+        warnings.extend(unmet.chain(launch.fallback_warning()));
         let old = self.serving.take().inspect(|old| old.generation.leave_catalog("was replaced"));
         let verb = if old.is_some() { "reloaded" } else { "loaded" };
         let tools = offers.iter().map(|(_, offer)| offer.name()).collect::<Vec<_>>().join(", ");
         let from = file.place.1.to_string_lossy();
         tracing::info!("{verb} {launch} from {}: {}", one_line(&from, 300), one_line(&tools, 300));
-        self.serving = Some(Serving { file, generation, offers, warnings });
+        self.serving = Some(Serving { file, generation, offers, dropped, warnings });
     }
 
     /// `why` is a predicate. Runs that hold the generation keep it.
@@ -174,6 +186,11 @@ impl Slot {
             generation.leave_catalog(why);
             tracing::info!("unloaded {}, which {why}", generation.launch);
         }
+    }
+
+    /// Gives each file that has failed another try.
+    pub(super) fn forgive(&mut self) {
+        self.failures.clear();
     }
 
     pub(super) fn failure(&self, file: &Candidate) -> Option<&Failure> {
@@ -195,8 +212,14 @@ impl Slot {
 
     fn plan(&self, desk: &Desk<'_>) -> Plan {
         let mut plan = Plan::default();
-        let serving = self.serving.as_ref();
         let is_allowed = |file: &&Candidate| self.brief.exclusion(&file.copy.id.version).is_none();
+        let serving = self.serving.as_ref().filter(|serving| is_allowed(&&serving.file));
+        let is_costly = serving.is_some_and(|serving| serving.generation.is_exclusive())
+            || self
+                .brief
+                .launch
+                .as_ref()
+                .is_ok_and(|launch| launch.isolation == Isolation::InProcess);
         let allowed = || self.brief.candidates.iter().filter(is_allowed);
         // A file that has turned into something unusable keeps its rank, and its old code.
         let spoiled = serving.map(|serving| &serving.file).filter(|old| {
@@ -216,6 +239,7 @@ impl Slot {
                 None if self.brief.launch.is_ok() => {
                     return Plan { untried: Some(file.clone()), ..plan };
                 }
+                Some(failure) if is_costly && failure.count >= MOST_COSTLY_STARTS => {}
                 Some(failure) if failure.retry_at <= desk.now => {
                     _ = plan.retry.get_or_insert(file.clone())
                 }
@@ -236,7 +260,7 @@ impl Slot {
         let site = desk.site;
         let launch =
             Arc::new(Launch::new(site, &self.name, file.place.0, file.copy.clone(), settings));
-        let warnings = match launch.vet() {
+        let warnings = match desk.veto.map_or_else(|| launch.vet(), |veto| Err(veto.into())) {
             Ok(warnings) => warnings,
             Err(reason) => {
                 self.fail(launch, reason, desk.now);

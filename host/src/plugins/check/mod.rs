@@ -41,7 +41,8 @@ pub async fn check(host: PluginsBuilder, file: &Path, depth: Depth) -> Result<Re
         let beside =
             |companion: &std::path::PathBuf| Some(file.with_file_name(companion.file_name()?));
         report.companions = copy.companions.iter().filter_map(beside).collect();
-        if depth != Depth::File {
+        if depth == Depth::Whole || depth == Depth::Start && settings.access(&copy.id.name).enabled
+        {
             exercise(&site, &settings, &copy, depth, &mut report).await;
         }
         report.checks.push(libraries::check(&copy));
@@ -100,7 +101,7 @@ async fn exercise(
     };
     report.checks.push(Check::passed("start", "it started"));
     if depth == Depth::Start {
-        return;
+        return report.checks.push(tools::any_usable(&generation, settings.access(name)));
     }
     report.checks.push(tools::manifest(&generation));
     report.checks.extend(tools::check(&generation, settings.access(name)).await);

@@ -10,7 +10,7 @@ use toolbay_plugin_api::{ErrorKind, ToolSpec};
 use super::Check;
 use super::Verdict::{self, Crashed, Failed, Warning};
 use crate::plugins::generation::{Generation, Permit};
-use crate::run::{check_name, check_schemas};
+use crate::run::{PatternRoom, check_name, check_schemas};
 use crate::settings::Access;
 use crate::text::cut;
 use crate::{Call, Offer, Run, ToolSet, Toolbox, check_display_script};
@@ -30,6 +30,13 @@ pub(super) fn manifest(generation: &Generation) -> Check {
     Check::summing_up("manifest", findings, counted(count, "tool"))
 }
 
+/// Fails if a host would drop every one of its tools.
+pub(super) fn any_usable(generation: &Arc<Generation>, access: Access) -> Check {
+    let (offers, faults) = generation.offers(&Arc::new(Permit(RwLock::new(access))));
+    let verdict = if offers.is_empty() && !faults.is_empty() { Failed } else { Verdict::Passed };
+    Check::of("manifest", verdict, faults)
+}
+
 pub(super) async fn check(generation: &Arc<Generation>, access: Access) -> [Check; 4] {
     let (offers, _) =
         generation.offers(&Arc::new(Permit(RwLock::new(Access { enabled: true, ..access }))));
@@ -39,12 +46,13 @@ pub(super) async fn check(generation: &Arc<Generation>, access: Access) -> [Chec
     let each = |judge: &dyn Fn(&ToolSpec) -> Finding| {
         tools.iter().filter_map(|tool| about(tool, judge(tool))).collect::<Vec<_>>()
     };
+    let room = PatternRoom::shared_by(tools.iter().copied());
     let scripts = tools.iter().filter(|tool| tool.display_script.is_some()).count();
     let checks = [
         Check::summing_up("names", each(&name), "every client takes them".into()),
         Check::summing_up(
             "schemas",
-            each(&|tool| schemas(tool, run.tool(&tool.name))),
+            each(&|tool| schemas(tool, run.tool(&tool.name), room)),
             "providers accept them".into(),
         ),
         Check::summing_up("display", each(&display), counted(scripts, "script")),
@@ -69,8 +77,8 @@ fn name(tool: &ToolSpec) -> Finding {
     check_name(&tool.name).err().map(|rule| (Failed, rule)).or(is_long.then_some((Warning, long)))
 }
 
-fn schemas(tool: &ToolSpec, offer: Option<&Offer>) -> Finding {
-    if let Err(fault) = check_schemas(tool) {
+fn schemas(tool: &ToolSpec, offer: Option<&Offer>, room: PatternRoom) -> Finding {
+    if let Err(fault) = check_schemas(tool, room) {
         return Some((Failed, fault));
     }
     if offer.is_some_and(|offer| offer.parameters().to_string().contains("\"$ref\":")) {

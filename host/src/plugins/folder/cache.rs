@@ -32,7 +32,9 @@ pub(in crate::plugins) struct Shelf {
 
 impl Cache {
     pub(in crate::plugins) fn open(root: PathBuf) -> Result<Self, String> {
-        let (own, lock) = claim(&root).map_err(|error| trouble(&root, &error))?;
+        let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let own = root.join(format!("{HOST_PREFIX}{}-{nanos:x}", std::process::id()));
+        let lock = claim(&root, &own).map_err(|error| trouble(&root, &error))?;
         let cache = Self { root, own, lock: Mutex::new(Some(lock)), shelves: AtomicU64::new(1) };
         if os::forbids_programs(&cache.own) {
             return Err(cache.trouble(&io::Error::other("it is mounted noexec")));
@@ -46,12 +48,24 @@ impl Cache {
 
     pub(in crate::plugins) fn shelf(self: &Arc<Self>) -> Result<Shelf, String> {
         let path = self.own.join(self.shelves.fetch_add(1, Ordering::Relaxed).to_string());
-        os::create_private_dir(&path).map_err(|error| self.trouble(&error))?;
+        self.mend()
+            .and_then(|()| os::create_private_dir(&path))
+            .map_err(|error| self.trouble(&error))?;
         Ok(Shelf { path, _cache: self.clone() })
     }
 
     pub(in crate::plugins) fn trouble(&self, error: &io::Error) -> String {
         trouble(&self.root, error)
+    }
+
+    /// A cleaner may have taken this host's folder, and one without a lock would never be swept.
+    fn mend(&self) -> io::Result<()> {
+        match &mut *self.lock.lock() {
+            Some(lock) if !self.own.join(LOCK).exists() => *lock = claim(&self.root, &self.own)?,
+            Some(_) => {}
+            None => return Err(io::Error::other("the host has shut down")),
+        }
+        Ok(())
     }
 
     pub(in crate::plugins) fn clear(&self) {
@@ -84,7 +98,7 @@ fn trouble(root: &Path, error: &io::Error) -> String {
 }
 
 /// Sweeps, then makes and locks this host's folder.
-fn claim(root: &Path) -> io::Result<(PathBuf, File)> {
+fn claim(root: &Path, own: &Path) -> io::Result<File> {
     os::create_private_dir(root)?;
     // One host at a time, so that none sweeps a folder between its making and its locking.
     let turn = File::options().create(true).append(true).read(true).open(root.join(LOCK))?;
@@ -98,14 +112,12 @@ fn claim(root: &Path) -> io::Result<(PathBuf, File)> {
             remove_host(&entry.path());
         }
     }
-    let nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    let own = root.join(format!("{HOST_PREFIX}{}-{nanos:x}", std::process::id()));
-    os::create_private_dir(&own)?;
+    os::create_private_dir(own)?;
     let lock = File::create_new(own.join(LOCK))?;
     lock.lock()?;
     // A process that forks at this moment would otherwise keep the turn.
     let _ = turn.unlock();
-    Ok((own, lock))
+    Ok(lock)
 }
 
 /// The lock goes last, so that what cannot be removed yet, such as a mapped DLL, is swept later.

@@ -5,8 +5,8 @@
 //! Invariant: a caller that gives up is free at once. Its call keeps its slot until the plugin
 //! ends it, or until it has overrun so far that the instance is retired.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
@@ -14,13 +14,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use toolbay_plugin_api::{Args, Context, ErrorKind, ToolError};
 
-use super::calls::{Answer, subscription_ended};
+use super::calls::{Answer, subscription_ended, wait_ended};
 use super::instance::Instance;
 use super::manifest::Declared;
 use super::{Generation, QUEUE};
 use crate::Isolation;
 use crate::library::Request;
 
+const QUICK: Duration = Duration::from_micros(60);
 const OVERRUN: Duration = Duration::from_secs(5);
 /// How long a subscription that comes too late may take to be acknowledged before it is ended.
 const LAST_ACKNOWLEDGEMENT: Duration = Duration::from_secs(5);
@@ -98,7 +99,7 @@ impl Generation {
         match acknowledged {
             Some(acknowledged) => Box::pin(sent.follow(acknowledged)).await,
             None if tool.spec.passive && turn.is_some() => Box::pin(sent.wait()).await,
-            None => sent.answer().await,
+            None => sent.answer_soon().await,
         }
     }
 
@@ -108,22 +109,30 @@ impl Generation {
         request: Request,
         acknowledged: Option<&CancellationToken>,
     ) -> Result<Sent<'a>, ToolError> {
-        let mut restarts = 0;
+        let (mut restarts, mut calls_before) = (0, None);
         loop {
             let instance = match self.running_instance() {
                 Some(instance) => instance,
-                None if restarts == MOST_RESTARTS => {
-                    let why = format!("{} dies each time it has started; see its log", self.launch);
-                    return Err(ToolError::new(ErrorKind::Crashed, why));
-                }
                 None => {
-                    restarts += 1;
+                    // An instance that took a call is not known to have died by itself.
+                    let calls = Some(self.launch.calls.load(Ordering::Relaxed));
+                    restarts = if std::mem::replace(&mut calls_before, calls) == calls {
+                        restarts + 1
+                    } else {
+                        0
+                    };
+                    if restarts == MOST_RESTARTS {
+                        let why =
+                            format!("{} dies each time it has started; see its log", self.launch);
+                        return Err(ToolError::new(ErrorKind::Crashed, why));
+                    }
                     Box::pin(self.revive()).await?
                 }
             };
             let Some(permits) = take_slots(&instance, errand.tool).await else { continue };
             (errand.is_permitted)()?;
-            let opened = instance.calls.open(errand.context.clone(), acknowledged.cloned());
+            let opened =
+                instance.calls.open(errand.context.clone(), errand.tool, acknowledged.cloned());
             let Some((id, answer)) = opened else { continue };
             if instance.link.call(id, &errand.tool.spec, &request) {
                 self.launch.calls.fetch_add(1, Ordering::Relaxed);
@@ -156,6 +165,34 @@ impl Sent<'_> {
         answer
     }
 
+    /// Going to sleep and being woken takes longer than a quick tool does. So while such a call is
+    /// the plugin's only one, its task keeps the runtime polling, and other tasks run meanwhile.
+    async fn answer_soon(&mut self) -> Answer {
+        static HAS_SPARE_CORE: LazyLock<bool> = LazyLock::new(|| {
+            std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1)
+        });
+        let Self { generation, errand, .. } = *self;
+        let room = generation.launch.settings.max_calls + QUEUE;
+        let is_alone = || generation.room.available_permits() + 1 == room;
+        if !is_alone() || !*HAS_SPARE_CORE {
+            return self.answer().await;
+        }
+        // The system's clock, as a test may have paused the runtime's.
+        let (began, is_quick) = (std::time::Instant::now(), &errand.tool.is_quick);
+        let is_early = || began.elapsed() < QUICK;
+        let is_open = |answer: &oneshot::Receiver<Answer>| answer.is_empty();
+        while is_quick.load(Ordering::Relaxed)
+            && self.answer.as_ref().is_some_and(is_open)
+            && is_early()
+            && is_alone()
+        {
+            tokio::task::yield_now().await;
+        }
+        let answer = self.answer().await;
+        is_quick.store(is_early(), Ordering::Relaxed);
+        answer
+    }
+
     /// A passive call of an exclusive plugin, which must not hold up a handover.
     async fn wait(&mut self) -> Answer {
         let mut farewell = self.generation.farewell.subscribe();
@@ -163,8 +200,7 @@ impl Sent<'_> {
         tokio::select! {
             answer = self.answer() => answer,
             _ = farewell.wait_for(|farewell| farewell.is_handing_over) => {
-                let why = format!("the wait ended because {launch} is being replaced; call again");
-                Err(ToolError::new(ErrorKind::Cancelled, why))
+                Err(wait_ended(&format!("{launch} is being replaced")))
             }
         }
     }

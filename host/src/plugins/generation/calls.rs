@@ -14,6 +14,7 @@ use toolbay_abi::kind;
 use toolbay_plugin_api::{Context, ErrorKind, Events, Output, ToolError};
 
 use super::log::PluginLog;
+use super::manifest::Declared;
 use crate::library::Sink;
 use crate::link::Exit;
 use crate::text::cut;
@@ -45,6 +46,7 @@ struct Entry {
 
 enum Phase {
     Plain,
+    Waiting,
     /// With the signal to raise at its acknowledgement.
     Subscribing(CancellationToken),
     Subscribed(Events),
@@ -75,10 +77,12 @@ impl Calls {
     pub(super) fn open(
         &self,
         context: Context,
+        tool: &Declared,
         acknowledged: Option<CancellationToken>,
     ) -> Option<(u64, oneshot::Receiver<Answer>)> {
         let (answer, answered) = oneshot::channel();
-        let phase = acknowledged.map_or(Phase::Plain, Phase::Subscribing);
+        let plain = if tool.spec.passive { Phase::Waiting } else { Phase::Plain };
+        let phase = acknowledged.map_or(plain, Phase::Subscribing);
         let mut table = self.table.lock();
         self.is_open().then(|| {
             table.last_id += 1;
@@ -126,11 +130,15 @@ impl Calls {
         }
     }
 
-    pub(super) fn end_subscriptions(&self, why: &str) {
+    /// Ends the calls that have no timeout.
+    pub(super) fn end_waits(&self, why: &str) {
         let mut table = self.table.lock();
         let ended = table.entries.extract_if(.., |_, entry| !matches!(entry.phase, Phase::Plain));
         for (_, entry) in ended {
-            let _ = entry.answer.send(Err(subscription_ended(why)));
+            let _ = entry.answer.send(Err(match entry.phase {
+                Phase::Waiting => wait_ended(why),
+                _ => subscription_ended(why),
+            }));
         }
     }
 
@@ -221,6 +229,10 @@ impl Sink for Calls {
             _ => {}
         }
     }
+}
+
+pub(super) fn wait_ended(why: &str) -> ToolError {
+    ToolError::new(ErrorKind::Cancelled, format_args!("the wait ended because {why}; call again"))
 }
 
 pub(super) fn subscription_ended(why: &str) -> ToolError {

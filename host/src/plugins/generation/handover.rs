@@ -27,27 +27,32 @@ pub(in crate::plugins) async fn take_over(
     seat: Arc<Seat>,
 ) -> Result<Arc<Generation>, String> {
     let mut pauses = Vec::new();
-    for rival in &rivals {
-        rival.farewell.send_modify(|farewell| farewell.is_handing_over = true);
-        let pause = (rival.heir.write().await, rival.restart.lock().await);
-        drop(rival.instance.lock().take());
-        pauses.push(pause);
-    }
-    for instances in running {
-        instances.wait().await;
-    }
+    let make_way = async {
+        for rival in &rivals {
+            rival.farewell.send_modify(|farewell| farewell.is_handing_over = true);
+            pauses.push((rival.heir.write().await, rival.restart.lock().await));
+            drop(rival.instance.lock().take());
+        }
+        for instances in running {
+            instances.wait().await;
+        }
+    };
+    launch.ending.run_until_cancelled(make_way).await;
+    // A launch that has been ended meanwhile fails here.
     let started = Generation::start(launch).await;
     if let Ok(heir) = &started {
         *seat.0.lock() = Some(heir.clone());
     }
-    for (rival, (mut heir, restart)) in rivals.iter().zip(pauses) {
-        if started.is_ok() {
-            *heir = Some(seat.clone());
+    let mut pauses = pauses.into_iter();
+    for rival in &rivals {
+        let mut pause = pauses.next();
+        if let (Ok(_), Some((heir, _))) = (&started, &mut pause) {
+            **heir = Some(seat.clone());
         }
         rival.farewell.send_modify(|farewell| {
             (farewell.is_handing_over, farewell.has_handed_over) = (false, started.is_ok());
         });
-        drop((heir, restart));
+        drop(pause);
         if started.is_err() && rival.farewell.borrow().left.is_none() {
             // Now, not at its next call: whoever uses its port does not call first.
             let _ = rival.restart().await;

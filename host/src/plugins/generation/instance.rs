@@ -92,11 +92,11 @@ impl Instance {
         self.own_slots.iter().for_each(|slots| slots.close());
     }
 
-    /// Marks it to be killed, and ends the subscriptions that would put that off for ever.
+    /// Marks it to be killed, and ends the waits and subscriptions that would put that off for ever.
     /// Returns false if that was done before.
     pub(super) fn retire(&self) -> bool {
         self.turn_away();
-        self.calls.end_subscriptions("another call hung, and its plugin is started afresh");
+        self.calls.end_waits("another call hung, and its plugin is started afresh");
         !self.is_hung.swap(true, Ordering::SeqCst)
     }
 }

@@ -81,6 +81,7 @@ impl Launch {
         let Some(sandbox) = &self.settings.confinement.sandbox else { return Ok(Vec::new()) };
         let Site { cache, settings_file, folders, .. } = &*self.site;
         worker::sandbox::vet(sandbox, cache.root(), settings_file.as_deref(), folders)
+            .map_err(|why| format!("cannot be confined: {why}"))
     }
 
     /// Stops it now and for good, even for the runs that hold it. `why` is a clause.
@@ -153,6 +154,9 @@ impl Launch {
 
     /// Sets one more instance going. It blocks, and needs a runtime.
     pub(super) fn link(&self, sink: Arc<dyn Sink>) -> Result<Launched, String> {
+        if let Err(error) = self.copy.file.metadata() {
+            return Err(format!("has lost its copy, as {}", self.site.cache.trouble(&error)));
+        }
         let data_dir = self.site.data_dir.join(&self.name);
         let has_data_dir = os::create_private_dir(&data_dir).inspect_err(|error| {
             let folder = data_dir.display();

@@ -3,6 +3,7 @@
 //! Invariant: one bad tool never hides the others.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -28,6 +29,8 @@ pub(super) struct Declared {
     pub(super) spec: ToolSpec,
     /// The name that the plugin knows.
     pub(super) own_name: String,
+    /// Whether its last call was answered sooner than a sleeping thread could have been woken.
+    pub(super) is_quick: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +78,7 @@ impl Manifest {
                 Ok(mut spec) => {
                     let own_name = spec.name.clone();
                     spec.name.insert_str(0, prefix);
-                    tools.push(Declared { spec, own_name });
+                    tools.push(Declared { spec, own_name, is_quick: AtomicBool::new(false) });
                 }
             }
         }

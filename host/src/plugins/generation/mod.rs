@@ -57,7 +57,7 @@ struct Farewell {
 pub(super) struct Failure {
     pub(super) reason: String,
     pub(super) retry_at: Instant,
-    wait: Duration,
+    pub(super) count: u32,
 }
 
 impl Failure {
@@ -65,8 +65,9 @@ impl Failure {
     const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 
     pub(super) fn after(previous: Option<&Self>, reason: String, now: Instant) -> Self {
-        let wait = previous.map_or(Self::FIRST_WAIT, |last| Self::LONGEST_WAIT.min(last.wait * 2));
-        Self { reason, retry_at: now + wait, wait }
+        let count = previous.map_or(1, |last| last.count.saturating_add(1));
+        let wait = Self::FIRST_WAIT.saturating_mul(2u32.saturating_pow(count - 1));
+        Self { reason, retry_at: now + wait.min(Self::LONGEST_WAIT), count }
     }
 }
 
@@ -171,5 +172,22 @@ impl Generation {
             ));
         }
         self.instance.lock().take_if(|current| Arc::ptr_eq(current, hung));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_before_another_try_doubles_from_a_second_to_five_minutes() {
+        let now = Instant::now();
+        let fail = |last: Option<&Failure>| Some(Failure::after(last, String::new(), now));
+        let failures = std::iter::successors(fail(None), |last| fail(Some(last)));
+
+        let waits: Vec<_> = failures.take(100).map(|it| (it.retry_at - now).as_secs()).collect();
+
+        assert_eq!(waits[..10], [1, 2, 4, 8, 16, 32, 64, 128, 256, 300]);
+        assert_eq!(waits[99], 300);
     }
 }

@@ -13,9 +13,8 @@ use toolbay_plugin_api::{Args, Context, ErrorKind, Output, Tool, ToolError, Tool
 use super::Generation;
 use super::call::Errand;
 use super::manifest::Declared;
-use crate::run::Origin;
+use crate::run::{Origin, PatternRoom};
 use crate::settings::Access;
-use crate::worker::sandbox;
 use crate::{Offer, Schemas};
 
 /// What the settings allow now. All the generations of a plugin share it.
@@ -28,7 +27,7 @@ struct Proxy {
 }
 
 impl Generation {
-    /// Its tools that pass the checks, each with its own name, and warnings about the others.
+    /// Its tools that pass the checks, each with its own name, and why each other was dropped.
     pub(in crate::plugins) fn offers(
         self: &Arc<Self>,
         permit: &Arc<Permit>,
@@ -38,21 +37,17 @@ impl Generation {
             name: self.launch.name.clone(),
             version: self.launch.copy.id.version.to_string(),
             verbatim_schemas: settings.schemas == Schemas::Verbatim,
+            pattern_room: PatternRoom::shared_by(self.declared().0),
         });
-        let (mut offers, mut warnings) = (Vec::new(), self.manifest.dropped.clone());
+        let (mut offers, mut dropped) = (Vec::new(), self.manifest.dropped.clone());
         for (index, tool) in self.manifest.tools.iter().enumerate() {
             let proxy = Proxy { generation: self.clone(), index, permit: permit.clone() };
             match Offer::check(Arc::new(proxy), Some(origin.clone())) {
-                Ok(offer) => {
-                    let confined = settings.confinement.sandbox.as_ref();
-                    warnings
-                        .extend(confined.and_then(|confined| sandbox::unmet(confined, &tool.spec)));
-                    offers.push((tool.own_name.clone(), offer));
-                }
-                Err(invalid) => warnings.push(invalid.to_string()),
+                Ok(offer) => offers.push((tool.own_name.clone(), offer)),
+                Err(invalid) => dropped.push(invalid.to_string()),
             }
         }
-        (offers, warnings)
+        (offers, dropped)
     }
 }
 

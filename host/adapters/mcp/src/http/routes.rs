@@ -110,6 +110,9 @@ impl Routes {
         let mut body = reading.await.map_err(|_| {
             refuse(StatusCode::REQUEST_TIMEOUT, "the body took over a minute to arrive")
         })??;
+        if let Some(refusal) = message::too_deep(&body) {
+            return Err((StatusCode::BAD_REQUEST, Json(refusal)).into_response());
+        }
         if let Some(mended) = message::screen(&body).map_err(|error| Json(error).into_response())? {
             body = mended;
         }
