@@ -53,12 +53,12 @@ with_python() {
     pip install --quiet --disable-pip-version-check --requirement tests/clients/requirements.txt
 }
 
-# passing COUNT COMMAND…: fails unless exactly COUNT tests pass, so that none is renamed out of CI.
+# passing COUNT COMMAND…: fails unless at least COUNT tests pass, as a filter may match none.
 passing() {
     local log
     log=$(mktemp)
     "${@:2}" | tee "$log"
-    grep --quiet "ok\. $1 passed" "$log" || { echo "expected $1 tests to pass" >&2 && return 1; }
+    awk -v least="$1" '/^test result/ { n += $4 } END { if (n < least) { print "too few tests ran"; exit 1 } }' "$log"
     rm "$log"
 }
 

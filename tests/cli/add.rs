@@ -36,12 +36,19 @@ fn a_plugin_that_is_refused_leaves_the_folder_as_it_was_unless_it_is_forced() {
     add(&desk, failing().set("start", "").set("manifest", "{"), "")
         .exits(1)
         .says("malformed manifest");
+    add(&desk, Fixture::puppet("a@2.0.0", &["bad name"]), "").exits(1).says("must match");
     desk.run("add absent").exits(2).says("absent is not a plugin project");
     desk.write("broken/a.c", "#error not yet");
     desk.run("add broken").exits(1).says("does not build").says("not yet");
 
     assert_eq!(desk.run("call greet").exits(0).stdout, "1.0.0\n");
-    assert_has!(add(&desk, failing(), "--force").exits(0).stdout, "rejected", "removed greet");
+    add(&desk, desk.puppet("a@3.0.0", &["greet"]), "--force").exits(0);
+    assert_eq!(desk.journal(), [""; 0], "it was started");
+    assert_eq!(
+        desk.run("call greet").exits(0).stdout,
+        "3.0.0
+"
+    );
 }
 
 #[test]
@@ -76,4 +83,16 @@ fn the_libraries_that_a_plugin_needs_come_with_it_and_check_names_them() {
         "libhelper.so.1, which not every system has"
     );
     assert_eq!(desk.run("call greet").exits(0).stdout, "helped\n");
+}
+
+#[test]
+fn several_are_added_at_once_and_one_that_is_disabled_never_runs() {
+    let desk = Desk::new();
+    desk.write("plugins/toolbay.toml", "plugin.a.enabled = false");
+    desk.write(format!("b{DLL_SUFFIX}"), Vec::from(Fixture::puppet("b@1.0.0", &["wave"])));
+
+    let added = add(&desk, desk.puppet("a@1.0.0", &["greet"]), &format!("b{DLL_SUFFIX}")).exits(0);
+
+    assert_has!(added.stdout, "disabled  a.", "Tools: added wave\n");
+    assert_eq!(desk.journal(), [""; 0]);
 }

@@ -158,6 +158,7 @@ fn settings_beside_the_project_apply() {
     desk.write("greeter/toolbay.toml", "[plugin.greeter]\nprefix = 'my_'\nconfig = { key = 7 }");
 
     desk.run("dev greeter").exits(0).says("added my_echo, my_greet").says(r#"{"key":7}"#);
+    assert!(!desk.run("dev greeter").stderr.contains("warning"));
 }
 
 #[test]
@@ -191,6 +192,27 @@ fn a_makefile_that_rewrites_a_source_comes_to_rest() {
     let desk = with_makefile("echo '#define N 1' > generated.h", "");
 
     assert_eq!(desk.start("dev greeter").ask("greet"), "Hello");
+}
+
+#[test]
+fn make_is_not_misled_by_an_old_library_an_unlisted_header_or_a_failed_last_step() {
+    let desk = with_makefile("", "cp build/new $@ && test ! -e fails");
+    desk.write("greeter/word.h", "#define GREETING \"First\"");
+    desk.write(SOURCE, GREETER.replace("#define GREETING \"Hello\"", "#include \"word.h\""));
+    let stale = toolbay_tests::Fixture::puppet("greeter@1.0.0", &["greet"]);
+    desk.write(format!("greeter/build/an-old{DLL_SUFFIX}"), Vec::from(stale));
+    let mut dev = desk.start("dev greeter");
+    assert_eq!(dev.ask("greet"), "First");
+
+    desk.write("greeter/word.h", "#define GREETING \"Second\"");
+    assert_eq!(dev.ask("greet"), "Second");
+
+    desk.write("greeter/fails", "");
+    desk.write("greeter/word.h", "#define GREETING \"Third\"");
+    dev.stderr.until("the last good build serves");
+    let staged = desk.path("cache/dev").read_dir().unwrap().flatten().find(|it| it.path().is_dir());
+    let staged = staged.unwrap().path().join(format!("plugins-1/greeter{DLL_SUFFIX}"));
+    assert!(String::from_utf8_lossy(&std::fs::read(staged).unwrap()).contains("Second"));
 }
 
 #[test]

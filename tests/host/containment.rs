@@ -173,3 +173,19 @@ async fn what_a_worker_spawned_ends_with_it() {
         await_exit(child).await;
     }
 }
+
+#[tokio::test]
+async fn a_call_that_waits_behind_others_that_crash_is_answered() {
+    let bay = Bay::with(Settings::new().max_calls(1));
+    bay.put("wild", bay.puppet("wild@1.0.0", &["abort", "greet"])).await;
+    let mut calls = vec![Call::new("abort", json!({})); 8];
+    calls.push(Call::new("greet", json!({})));
+
+    let outcomes = soon(bay.run().await.call_all(calls, Default::default())).await;
+
+    assert_eq!(outcomes[8].text(), "1.0.0");
+    assert!(
+        outcomes[..8].iter().all(|outcome| outcome.text().starts_with("abort ")),
+        "{outcomes:?}"
+    );
+}

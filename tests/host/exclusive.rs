@@ -114,3 +114,57 @@ async fn a_plugin_that_is_removed_and_added_again_takes_the_port_from_an_old_run
 
     assert_eq!(ask(&old, "version").await, "2.0.0");
 }
+
+#[tokio::test]
+async fn a_wait_does_not_keep_a_hung_worker_from_being_replaced() {
+    let bay = Bay::with(Settings::new().timeout(std::time::Duration::from_millis(500)));
+    let tool = |name, passive| json!({ "name": name, "description": "", "parameters": { "type": "object" }, "passive": passive });
+    let tools = json!([tool("mute", true), tool("hang", false), tool("greet", true)]);
+    bay.put(
+        "a",
+        bay.puppet("a@1.0.0", &[]).declare("tools", tools).declare("exclusive", json!(true)),
+    )
+    .await;
+    let wait = tokio::spawn(bay.run().await.call(Call::new("mute", json!({}))));
+    bay.await_journal("mute 1.0.0").await;
+
+    assert_has!(bay.ask("hang").await, "timed out");
+
+    assert_has!(soon(wait).await.unwrap().text(), "another call hung");
+    assert_eq!(bay.ask("greet").await, "1.0.0");
+}
+
+#[tokio::test]
+async fn a_handover_that_is_no_longer_wanted_lets_the_old_one_serve_on() {
+    let bay = Bay::new();
+    let exclusive = |id| bay.puppet(id, &["gated", "greet"]).declare("exclusive", json!(true));
+    bay.put("a", exclusive("a@1.0.0")).await;
+    let (worker, open) =
+        (bay.pid("a"), tokio::spawn(bay.run().await.call(Call::new("gated", json!({})))));
+    bay.await_journal("gated 1.0.0").await;
+    bay.drop_in("a", exclusive("a@2.0.0"));
+    toolbay_tests::until("the handover begins", async || {
+        bay.status("a").state == FileState::Starting
+    })
+    .await;
+
+    bay.put("a", exclusive("a@1.0.0")).await;
+
+    assert_eq!((bay.ask("greet").await, bay.pid("a")), ("1.0.0".into(), worker));
+    assert!(!open.is_finished());
+}
+
+#[tokio::test]
+async fn a_broken_update_interrupts_the_old_one_only_four_times() {
+    let bay = Bay::new();
+    let exclusive = |id| bay.puppet(id, &["greet"]).declare("exclusive", json!(true));
+    bay.put("a", exclusive("a@1.0.0")).await;
+    let tries = || bay.journal().iter().filter(|line| *line == "start 2.0.0").count();
+
+    bay.put("a", exclusive("a@2.0.0").set("start", "fail")).await;
+    toolbay_tests::until("the fourth try", async || tries() == 4).await;
+    // A fifth would come after 8 s, and nothing tells that it does not.
+    tokio::time::sleep(std::time::Duration::from_secs(9)).await;
+
+    assert_eq!((tries(), bay.ask("greet").await), (4, "1.0.0".into()));
+}

@@ -118,6 +118,8 @@ async fn a_copy_that_a_cleaner_took_is_made_again_for_the_next_worker() {
     bay.ask("abort").await;
 
     assert_eq!(bay.ask("greet").await, "1.0.0");
+    let hosts = bay.path("cache").read_dir().unwrap().flatten();
+    assert_eq!(hosts.filter(|host| host.path().join("toolbay.lock").exists()).count(), 1);
 }
 
 #[cfg(target_os = "linux")]

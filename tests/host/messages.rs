@@ -86,3 +86,40 @@ async fn a_million_updates_do_not_hold_up_the_answer() {
         assert!(heard.load(Ordering::Relaxed) > 100);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_order_is_lost_in_bursts_of_every_size() {
+    let bay = Bay::new();
+    bay.put("a", toolbay_tests::Fixture::puppet("a@1.0.0", &["echo"])).await;
+    let run = bay.run().await;
+    for burst in 0..1500 {
+        let args = |call: usize| json!({ "a": "x".repeat((burst * call * 37) % 700 + burst % 50 / 49 * 70_000) });
+        let sent: Vec<_> = (0..1 + burst % 7).map(args).collect();
+        let calls = sent.iter().map(|args| Call::new("echo", args.clone())).collect();
+
+        let outcomes = soon(run.call_all(calls, Default::default())).await;
+
+        assert!(outcomes.iter().map(|it| it.text()).eq(sent.iter().map(|it| it.to_string())));
+    }
+}
+
+#[tokio::test]
+async fn an_inline_tool_in_process_is_held_to_the_same_rules() {
+    let bay = Bay::with(Settings::new().isolation(toolbay_host::Isolation::InProcess));
+    let answers = [
+        ("echo", "{}"),
+        ("stray", "1.0.0"),
+        ("bad_utf8", "malformed"),
+        ("null", "NULL pointer"),
+        ("huge", "`max_message`"),
+        ("event", "outside a subscription"),
+        ("mute", "returned without an answer"),
+    ];
+    let tool = |(name, _)| json!({ "name": name, "description": "", "parameters": { "type": "object" }, "inline": true });
+    bay.put("wild", bay.puppet("wild@1.0.0", &[]).declare("tools", answers.map(tool).into())).await;
+
+    for (tool, answer) in answers {
+        assert_has!(bay.ask(tool).await, answer);
+    }
+    assert_eq!(bay.generation("wild").calls, answers.len() as u64);
+}

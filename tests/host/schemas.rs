@@ -87,10 +87,46 @@ async fn cycles_long_chains_and_costly_patterns_each_get_a_verdict() {
         (chain(790, |next| json!({ "properties": { "a": next } })), "1.0.0"),
         (chain(1500, |next| json!({ "not": next })), "too many `$ref`s"),
         (chain(40, unevaluated), "not of type"),
-        (json!({ "d0": { "pattern": "^(a+)+\\1$" } }), "Invalid"),
-        (json!({ "d0": { "pattern": "(((a{1000}){1000}){1000}){1000}" } }), "not a valid"),
+        (json!({ "d0": { "pattern": "^(a+)+\\1$" } }), "a backreference"),
+        (json!({ "d0": { "pattern": "^(a|aa)+$" } }), "does not match"),
+        (
+            json!({ "d0": (0..30).fold(json!({}), |inner, _| json!({ "allOf": [inner], "unevaluatedProperties": false })) }),
+            "more than 4 deep",
+        ),
+        (json!({ "d0": { "pattern": "(((a{1000}){1000}){1000}){1000}" } }), "too large"),
     ] {
         let values = [json!(format!("{}!", "a".repeat(60))), json!({ "a": {} })];
         assert_has!(judge(json!({}), definitions, &values).await[0], verdict);
     }
+}
+
+#[tokio::test]
+async fn the_patterns_of_a_plugin_share_a_bounded_room() {
+    let patterns = |count: usize| {
+        let pattern = |number| json!({ "pattern": format!("^\\p{{L}}{{1,30}}{number}$") });
+        json!({ "d0": { "anyOf": (0..count).map(pattern).collect::<Value>() } })
+    };
+
+    assert_eq!(judge(json!({}), patterns(2), &[json!("é1")]).await, ["1.0.0"]);
+    assert_has!(judge(json!({}), patterns(1000), &[]).await[0], "too large");
+}
+
+#[tokio::test]
+async fn a_constant_that_looks_like_a_reference_is_data_and_an_enum_names_all_its_choices() {
+    let choices = json!({ "d0": { "enum": [{ "$ref": "#/x" }, "b", "c", "d", "e"] } });
+
+    let verdicts = judge(json!({}), choices, &[json!({ "$ref": "#/x" }), json!("f")]).await;
+
+    assert_eq!(verdicts[0], "1.0.0");
+    assert_has!(verdicts[1], r#""b","c","d","e"]"#);
+}
+
+#[tokio::test]
+async fn the_faults_of_huge_arguments_are_not_listed() {
+    let strings = json!({ "d0": { "items": { "type": "string" } } });
+
+    let verdicts = judge(json!({}), strings, &[vec![0; 10].into(), vec![0; 100_000].into()]).await;
+
+    assert_has!(verdicts[0], "`a/0`");
+    assert_has!(verdicts[1], "send fewer to learn where");
 }

@@ -185,3 +185,34 @@ async fn what_cannot_be_enforced_in_process_rejects_the_plugin_and_ends_the_old_
     assert_has!(stage.status("probe").reason.unwrap(), "`sandbox` cannot be enforced in-process");
     assert_eq!(stage.tools().await, [""; 0]);
 }
+
+#[tokio::test]
+async fn no_plugin_starts_under_settings_that_have_never_been_good() {
+    let bay = Bay::new();
+    bay.settle().await;
+    bay.save("sandbox = {}\ntimout = '1s'").await;
+
+    let status = bay.put("a", bay.puppet("alpha@1.0.0", &["wave"])).await;
+
+    assert_has!(status.reason.unwrap(), "until the settings are mended", "`timeout`");
+    assert_eq!(bay.journal(), [""; 0]);
+    bay.save("# Mended.").await;
+    assert_eq!(bay.ask("wave").await, "1.0.0");
+}
+
+#[tokio::test]
+async fn a_version_that_is_ruled_out_serves_until_the_wanted_one_has_started() {
+    let bay = Bay::new();
+    bay.save("plugin.greeter.version = '^1'").await;
+    bay.drop_in("new", bay.puppet("greeter@2.0.0", &["greet"]).set("start", "gated"));
+    bay.put("old", greeter("1.0.0")).await;
+
+    std::fs::write(bay.path("plugins/toolbay.toml"), "plugin.greeter.version = '^2'").unwrap();
+    bay.await_journal("start 2.0.0").await;
+
+    assert_eq!(bay.ask("greet").await, "1.0.0");
+    bay.open_gate();
+    bay.await_answer("greet", "2.0.0").await;
+    bay.save("plugin.greeter.version = '^3'").await;
+    assert_eq!(bay.tools().await, [""; 0]);
+}

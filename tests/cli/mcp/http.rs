@@ -127,6 +127,9 @@ fn bodies_sessions_and_waiting_calls_are_bounded() {
     assert_eq!(sized(4_500_000).text(), "1.0.0");
     sized(6 << 20).refuses(413, "`max_message`");
 
+    let deep = (0..200).fold(json!({}), |inner, _| json!({ "a": inner }));
+    web.call("greet", deep).refuses(400, "nesting limit of 128");
+
     let [first, _] = [web.session(), web.session()];
     web.initialize().refuses(503, "--max-sessions");
     first.try_send("DELETE", "/mcp", String::new()).unwrap();

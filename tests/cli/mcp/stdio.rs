@@ -194,6 +194,7 @@ fn an_agent_learns_of_its_compiler_errors_and_of_each_save_from_dev() {
     use crate::dev::{GREETER, SOURCE, desk_with_greeter};
     let desk = desk_with_greeter();
     let mut agent = Client::start(&desk, "dev --serve greeter", Era::Old);
+    assert_eq!(agent.tools(), ["toolbay_build_status", "echo", "greet"], "the first list waits");
     let mut save = |source: String| {
         desk.write(SOURCE, source);
         let status = agent.call("toolbay_build_status", json!({}));
@@ -202,6 +203,7 @@ fn an_agent_learns_of_its_compiler_errors_and_of_each_save_from_dev() {
     };
 
     assert_has!(save(GREETER.into()).0, r#"\"ok\":true"#, "echo");
+    assert_has!(save(GREETER.replace("\\\"echo", "\\\"e cho")).0, r#"\"ok\":false"#, "must match");
     let (status, greeting) = save(GREETER.replace("\"Hello\"", "undeclared_word"));
     assert_has!(status, r#"\"ok\":false"#, "undeclared_word");
     assert_eq!(greeting, "Hello");
