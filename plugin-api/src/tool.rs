@@ -41,6 +41,13 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// Runs a function that needs nothing but its arguments straight from their JSON. `None` means
+    /// that nothing has run, and [`call`](Self::call) must.
+    #[doc(hidden)]
+    fn call_plain(&self, _json: &str) -> Option<Result<Output, ToolError>> {
+        None
+    }
+
     /// Runs the tool. When the call is cancelled, the future is dropped.
     async fn call(&self, args: Args, context: Context) -> Result<Output, ToolError>;
 }

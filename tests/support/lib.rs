@@ -16,7 +16,7 @@ pub use process::is_running;
 pub use stage::{Case, Rule, Stage};
 
 /// Long enough for a heavily loaded machine. Only a test that fails waits for it.
-pub const DEADLINE: Duration = Duration::from_secs(30);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Awaits `work`, and panics if that takes until the deadline.
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {

@@ -74,7 +74,7 @@ impl Plugin {
 
     /// Runs a call that must answer before it returns, and gives that answer's kind and payload
     /// to the caller, past the sink. Returns `None` if the plugin is stopping.
-    pub(crate) fn call_inline(&self, request: &Request) -> Option<(u32, Vec<u8>)> {
+    pub(crate) fn call_inline(&self, request: &Request) -> Option<switchboard::Message> {
         let _inside = self.gate.enter_call()?;
         let id = self.switchboard.open_inline();
         self.code.call(id, request::split(request.bytes())?);

@@ -26,7 +26,10 @@ impl Request {
             json.extend(br#","wants_updates":"#);
             serde_json::to_writer(&mut *json, &context.wants_updates())?;
             json.extend(br#","values":"#);
-            serde_json::to_writer(&mut *json, context.values())?;
+            match context.values() {
+                values if values.is_empty() => json.extend(b"{}"),
+                values => serde_json::to_writer(&mut *json, values)?,
+            }
             json.push(b'}');
             Ok(())
         })?;

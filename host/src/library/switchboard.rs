@@ -20,6 +20,9 @@ const MAX_LOG: usize = 16 << 10;
 const FIRST_INLINE: u64 = 1 << 52;
 const ANSWERS: RangeInclusive<u32> = 10..=19;
 
+/// A kind and its payload.
+pub(super) type Message = (u32, Vec<u8>);
+
 pub(super) struct Switchboard {
     sink: Arc<dyn Sink>,
     max_message: usize,
@@ -40,7 +43,7 @@ enum Greeting {
 #[derive(Default)]
 struct InlineCalls {
     count: u64,
-    answers: Vec<(u64, Option<(u32, Vec<u8>)>)>,
+    answers: Vec<(u64, Option<Message>)>,
 }
 
 struct OpenCall {
@@ -88,7 +91,7 @@ impl Switchboard {
         call
     }
 
-    pub(super) fn take_inline(&self, call: u64) -> (u32, Vec<u8>) {
+    pub(super) fn take_inline(&self, call: u64) -> Message {
         let answers = &mut self.inline.lock().answers;
         let place = answers.iter().position(|(id, _)| *id == call);
         place.and_then(|place| answers.swap_remove(place).1).unwrap_or_else(|| {

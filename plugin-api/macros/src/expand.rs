@@ -61,6 +61,15 @@ fn implement(
     let validate = options.validate.as_ref().map(|hook| validate(hook, parameters));
     let call = call(function, parameters);
     let is_blocking = function.sig.asyncness.is_none();
+    let is_plain = is_blocking
+        && validate.is_none()
+        && parameters.iter().all(|it| matches!(it.role, Role::Argument { .. } | Role::State(_)));
+    let call_plain = is_plain.then(|| quote! {
+        fn call_plain(&self, __json: &str) -> ::std::option::Option<::std::result::Result<#api::Output, #api::ToolError>> {
+            let __parsed: __Arguments = #api::serde_json::from_str(__json).ok()?;
+            ::std::option::Option::Some(#call)
+        }
+    });
 
     Ok(quote! {
         // A braced struct is a type alone, so it can share the function's name.
@@ -85,10 +94,14 @@ fn implement(
                 fn spec(&self) -> &#api::ToolSpec { &self.spec }
                 fn is_blocking(&self) -> bool { #is_blocking }
                 #validate
+                #call_plain
                 fn call<'tool, 'call>(&'tool self, __args: #api::Args, __context: #api::Context)
                     -> #api::__private::CallFuture<'call>
                 where 'tool: 'call, Self: 'call {
-                    ::std::boxed::Box::pin(async move { #call })
+                    ::std::boxed::Box::pin(async move {
+                        let __parsed: __Arguments = __args.parse()?;
+                        #call
+                    })
                 }
             }
         };
@@ -193,10 +206,7 @@ fn call(function: &ItemFn, parameters: &[Parameter]) -> TokenStream {
     let name = &function.sig.ident;
     let wait = function.sig.asyncness.map(|_| quote!(.await));
     let into_output = into_output(function);
-    quote! {
-        let __parsed: __Arguments = __args.parse()?;
-        #into_output::into_output(#name(#(#inputs),*) #wait)
-    }
+    quote!(#into_output::into_output(#name(#(#inputs),*) #wait))
 }
 
 /// Names the returned type in the author's own tokens, so that an error points at it, once.

@@ -1,24 +1,20 @@
-//! One call inside a plugin: runs the tool, and turns what it says into the ABI's messages.
+//! One call inside a plugin: runs the tool, and is its `Context`.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::task::{self, Poll, Waker};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolbay_abi::kind;
 
-use super::ffi::Host;
+use super::reply::Reply;
 use crate::context::{Caller, Cancellation, Note};
 use crate::drive::{drive, undeclared_subscription};
-use crate::panic::contain;
-use crate::tool::CallFuture;
-use crate::{Args, Content, Context, ErrorKind, Output, Tool, ToolError};
+use crate::{Args, Context, Output, Tool, ToolError};
 
 pub(super) struct OpenCall {
-    host: Host,
-    id: u64,
+    reply: Reply,
     tool: Arc<dyn Tool>,
     watchers: Arc<Watchers>,
     /// Most tools never wait and never ask, so it is made on first use.
@@ -38,16 +34,14 @@ struct Facts {
 
 impl OpenCall {
     pub(super) fn new(
-        host: Host,
-        id: u64,
+        reply: Reply,
         tool: Arc<dyn Tool>,
         context: &str,
         watchers: Arc<Watchers>,
     ) -> Self {
         let (cancellation, subscribed) = Default::default();
         Self {
-            host,
-            id,
+            reply,
             tool,
             watchers,
             cancellation,
@@ -58,69 +52,23 @@ impl OpenCall {
 
     /// Runs the tool until it returns, panics or is cancelled, and answers.
     pub(super) async fn run(self: Arc<Self>, args: Args) {
-        let result = drive(&*self.tool, args, Context::from_caller(self.clone())).await;
-        self.end(result);
-    }
-
-    /// As `run`, for a tool that does not await. `wait` deals with one that does after all.
-    pub(super) fn run_blocking(
-        self: Arc<Self>,
-        args: Args,
-        wait: impl FnOnce(CallFuture<'_>) -> Result<Output, ToolError>,
-    ) {
-        let result = contain(self.tool_name(), || {
-            self.tool.validate(&args)?;
-            let mut work = self.tool.call(args, Context::from_caller(self.clone()));
-            match work.as_mut().poll(&mut task::Context::from_waker(Waker::noop())) {
-                Poll::Ready(result) => result,
-                Poll::Pending => wait(work),
-            }
-        });
-        self.end(result.and_then(|result| result));
-    }
-
-    fn end(self: Arc<Self>, result: Result<Output, ToolError>) {
-        self.answer(result);
+        self.answer(drive(&*self.tool, args, Context::from_caller(self.clone())).await);
         if Arc::strong_count(&self) > 1 {
             // A thread or a task that kept the context learns that the call is over.
             self.cancellation().cancel();
         }
     }
 
-    pub(super) fn answer(&self, result: Result<Output, ToolError>) {
-        match result {
+    fn answer(&self, result: Result<Output, ToolError>) {
+        match &result {
             Ok(output) if self.subscribed.load(Ordering::Acquire) => {
-                self.send_json(kind::LAST_EVENT, &output);
+                self.reply.json(kind::LAST_EVENT, output)
             }
-            Ok(output) => {
-                self.send_success(&output);
-                if self.tool.spec().subscription && !output.is_error {
-                    self.send_json(kind::LAST_EVENT, &Output::default());
-                }
+            Ok(output) if self.tool.spec().subscription && !output.is_error => {
+                self.reply.success(output) && self.reply.json(kind::LAST_EVENT, &Output::default())
             }
-            Err(error) => {
-                let kind = match error.kind() {
-                    ErrorKind::InvalidArgs => kind::INVALID_ARGS,
-                    ErrorKind::NotFound => kind::NOT_FOUND,
-                    ErrorKind::Cancelled => kind::CANCELLED,
-                    _ => kind::FAILED,
-                };
-                self.host.send(self.id, kind, error.message());
-            }
-        }
-    }
-
-    fn send_success(&self, output: &Output) -> bool {
-        let Output { content, structured, details, is_error, associative } = output;
-        let plain = structured.is_none() && details.is_none() && !is_error && !associative;
-        match content.as_slice() {
-            [Content::Text { text }] if plain => self.host.send(self.id, kind::TEXT, text),
-            _ => self.send_json(kind::OUTPUT, output),
-        }
-    }
-
-    fn send_json(&self, kind: u32, output: &Output) -> bool {
-        serde_json::to_string(output).is_ok_and(|json| self.host.send(self.id, kind, &json))
+            _ => self.reply.result(&result),
+        };
     }
 
     fn facts(&self) -> &Facts {
@@ -150,8 +98,8 @@ impl Caller for OpenCall {
         self.cancellation.get_or_init(|| {
             let signal = Arc::<Cancellation>::default();
             // In the order that toolbay.h asks for, so that no `cancel` falls between the two.
-            self.watchers.lock().insert(self.id, signal.clone());
-            if self.host.is_cancelled(self.id) {
+            self.watchers.lock().insert(self.reply.id, signal.clone());
+            if self.reply.host.is_cancelled(self.reply.id) {
                 signal.cancel();
             }
             signal
@@ -160,16 +108,16 @@ impl Caller for OpenCall {
 
     fn send(&self, note: Note) -> bool {
         match note {
-            Note::Progress(text) => self.host.send(self.id, kind::PROGRESS, &text),
-            Note::Update(output) => self.send_json(kind::UPDATE, &output),
-            Note::Event(output) => self.send_json(kind::EVENT, &output),
+            Note::Progress(text) => self.reply.text(kind::PROGRESS, &text),
+            Note::Update(output) => self.reply.json(kind::UPDATE, &output),
+            Note::Event(output) => self.reply.json(kind::EVENT, &output),
             Note::Subscribed(_) if !self.tool.spec().subscription => {
                 self.answer(Err(undeclared_subscription(self.tool_name())));
                 self.cancellation().cancel();
                 false
             }
             Note::Subscribed(output) => {
-                !self.subscribed.swap(true, Ordering::AcqRel) && self.send_success(&output)
+                !self.subscribed.swap(true, Ordering::AcqRel) && self.reply.success(&output)
             }
         }
     }
@@ -178,7 +126,7 @@ impl Caller for OpenCall {
 impl Drop for OpenCall {
     fn drop(&mut self) {
         if self.cancellation.get().is_some() {
-            self.watchers.lock().remove(&self.id);
+            self.watchers.lock().remove(&self.reply.id);
         }
     }
 }

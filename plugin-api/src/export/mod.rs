@@ -5,6 +5,7 @@
 mod call;
 mod ffi;
 mod logging;
+mod reply;
 mod service;
 
 pub use ffi::table;

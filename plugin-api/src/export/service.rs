@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::task::{self, Waker};
 
 use serde::Deserialize;
+use tokio::runtime::Runtime;
 use toolbay_abi::kind;
 
 use super::call::{OpenCall, Watchers};
 use super::ffi::Host;
+use super::reply::Reply;
 use super::{StartFn, logging};
 use crate::{Args, Plugin, Setup, Tool, ToolError, panic};
 
@@ -50,33 +52,35 @@ impl Service {
     }
 
     pub(super) fn call(&self, id: u64, name: &str, args: &str, context: &str) {
+        let reply = Reply { host: self.host, id };
         let Some(tool) = self.tools.get(name) else {
-            self.host.send(id, kind::NOT_FOUND, ToolError::not_found(name).message());
+            reply.failure(&ToolError::not_found(name));
             return;
         };
-        let call = OpenCall::new(self.host, id, tool.clone(), context, self.watchers.clone());
         if self.host.is_cancelled(id) {
-            return call.answer(Err(ToolError::cancelled()));
-        }
-        let (call, args) = (Arc::new(call), Args::from_text(args));
-        if tool.is_blocking() {
-            call.run_blocking(args, |rest| self.setup.runtime()?.block_on(rest));
-        } else if let Err(error) = self.run_async(call.run(args), tool.spec().inline) {
-            self.host.send(id, kind::FAILED, error.message());
+            reply.failure(&ToolError::cancelled());
+        } else if let Some(result) = tool.call_plain(args) {
+            reply.result(&result);
+        } else {
+            let call = Arc::new(OpenCall::new(reply, tool.clone(), context, self.watchers.clone()));
+            if let Err(error) = self.run(&**tool, call.run(Args::from_text(args))) {
+                reply.failure(&error);
+            }
         }
     }
 
-    fn run_async(
+    fn run(
         &self,
+        tool: &dyn Tool,
         work: impl Future<Output = ()> + Send + 'static,
-        is_inline: bool,
     ) -> Result<(), ToolError> {
-        let (runtime, mut work) = (self.setup.runtime()?, Box::pin(work));
+        let runtime = (!tool.is_blocking()).then(|| self.setup.runtime()).transpose()?;
         // The first poll happens here, so a tool that never waits never changes thread.
-        let entered = runtime.enter();
+        let (entered, mut work) = (runtime.map(Runtime::enter), Box::pin(work));
         if work.as_mut().poll(&mut task::Context::from_waker(Waker::noop())).is_pending() {
             drop(entered);
-            if is_inline { runtime.block_on(work) } else { drop(runtime.spawn(work)) }
+            let runtime = self.setup.runtime()?;
+            if tool.spec().inline { runtime.block_on(work) } else { drop(runtime.spawn(work)) }
         }
         Ok(())
     }
