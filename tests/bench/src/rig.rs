@@ -11,7 +11,7 @@ use tempfile::TempDir;
 const FASTMCP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/fastmcp_peer.py");
 
 pub struct Rig {
-    /// Where cargo has put this program, toolbay and the plugin.
+    /// Where cargo has put this program and toolbay.
     built: PathBuf,
     /// Where `scripts/bench` has put the peers.
     pub peers: PathBuf,
@@ -23,7 +23,7 @@ pub struct Rig {
 impl Rig {
     pub fn new() -> Self {
         let built = std::env::current_exe().unwrap().parent().unwrap().to_owned();
-        let library = fs::read(built.join("libecho.so")).expect("run scripts/bench");
+        let library = fs::read(built.join("../plugin/libecho.so")).expect("run scripts/bench");
         let (peers, root) = (built.with_file_name("peers"), TempDir::new().unwrap());
         Self { built, peers, root, folders: Cell::new(0), library }
     }
