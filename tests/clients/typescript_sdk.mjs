@@ -12,7 +12,10 @@ const modules =
     ? ["sdk/client/index.js", "sdk/client/stdio.js", "sdk/client/streamableHttp.js"]
     : ["client", "client/stdio"];
 const imported = await Promise.all(modules.map((name) => import(`@modelcontextprotocol/${name}`)));
-const { Client, StdioClientTransport, StreamableHTTPClientTransport } = Object.assign({}, ...imported);
+const { Client, StdioClientTransport, StreamableHTTPClientTransport } = Object.assign(
+  {},
+  ...imported,
+);
 
 const changed = Promise.withResolvers();
 const client = new Client(
@@ -20,7 +23,9 @@ const client = new Client(
   {
     versionNegotiation: { mode },
     listChanged: {
-      tools: { onChanged: (error, tools) => (error ? changed.reject(error) : changed.resolve(tools)) },
+      tools: {
+        onChanged: (error, tools) => (error ? changed.reject(error) : changed.resolve(tools)),
+      },
     },
   },
 );
@@ -44,6 +49,9 @@ assert.deepEqual(typed.structuredContent, { x: 2, y: 1 });
 renameSync("calculator.so", "plugins/calculator.so");
 assert(has(await changed.promise, "calculator"));
 
-const result = await client.callTool({ name: "calculator", arguments: { operation: "mul", a: 6, b: 7 } });
+const result = await client.callTool({
+  name: "calculator",
+  arguments: { operation: "mul", a: 6, b: 7 },
+});
 console.log(version, result.content[0].text);
 await client.close();

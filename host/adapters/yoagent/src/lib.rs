@@ -1,4 +1,4 @@
-//! Offer toolbay's tools to [yoagent](yoagent) agents.
+//! Offer toolbay's tools to [yoagent] agents.
 //!
 //! ```no_run
 //! use toolbay_host::{Plugins, Toolbox};
