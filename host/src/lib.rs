@@ -47,3 +47,14 @@ pub use worker::enable_workers;
 pub mod __private {
     pub use crate::plugins::check::{Check, Depth, Report, Verdict, check};
 }
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(5);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -131,3 +131,20 @@ async fn a_worker_program_that_is_wrong_is_named() {
         assert_has!(talker.put("a", greeter("1.0.0")).await.reason.unwrap(), "`enable_workers()`");
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_worker_of_another_version_is_refused() {
+    use std::os::unix::fs::PermissionsExt;
+    let hello = r"printf '\5\0\0\0d\0\0\0\0\0\0\0\0\0\0\0%s' 9.9.9";
+    let bay = Bay::start(|root, builder| {
+        std::fs::write(root.join("other"), format!("#!/bin/sh\n{hello}\nexec cat >/dev/null\n"))
+            .unwrap();
+        std::fs::set_permissions(root.join("other"), PermissionsExt::from_mode(0o755)).unwrap();
+        builder.worker_program(root.join("other"))
+    });
+
+    bay.drop_in("a", greeter("1.0.0"));
+
+    assert_has!(bay.log.wait_for("toolbay 9.9.9").await, "install the same version");
+}

@@ -94,3 +94,55 @@ pub(super) async fn read_frame<T>(
     }
     Ok(take(header, payload.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use tokio::io::BufReader;
+
+    use super::*;
+    use crate::seeded;
+
+    const MOST: usize = 300;
+
+    /// The frames of a stream that arrives `chunk` bytes at a time, and the error that ends it.
+    fn decode(bytes: &[u8], chunk: usize) -> (Vec<(u64, u32, Vec<u8>)>, io::ErrorKind) {
+        let (mut input, mut frames) = (BufReader::with_capacity(chunk, bytes), Vec::new());
+        loop {
+            let frame = read_frame(
+                &mut input,
+                |_| MOST,
+                |header, payload| (header.call, header.kind, payload.into()),
+            );
+            match frame.now_or_never().expect("it waits for nothing") {
+                Ok(frame) => frames.push(frame),
+                Err(error) => return (frames, error.kind()),
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn frames_survive_any_split_and_any_bytes_after_them_end_in_an_error(
+            frames in vec((any::<u64>(), any::<u32>(), vec(any::<u8>(), 0..=MOST)), 0..4),
+            noise in vec(prop_oneof![3 => Just(0), 1 => any::<u8>()], 0..80),
+            chunk in 1..400usize,
+        ) {
+            let encode = |(call, kind, payload): &(u64, u32, Vec<u8>)| {
+                [&Header::encode(*call, *kind, payload)[..], payload].concat()
+            };
+            let bytes: Vec<u8> = frames.iter().flat_map(encode).chain(noise).collect();
+
+            let (decoded, end) = decode(&bytes, chunk);
+
+            prop_assert!(decoded.starts_with(&frames));
+            prop_assert!(bytes.starts_with(&decoded.iter().flat_map(encode).collect::<Vec<_>>()));
+            prop_assert!(decoded.iter().all(|(.., payload)| payload.len() <= MOST));
+            prop_assert!(matches!(end, io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof));
+        }
+    }
+}

@@ -112,3 +112,64 @@ fn label(index: usize, tool: &RawValue) -> String {
         Err(_) => format!("tool number {}", index + 1),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use super::*;
+    use crate::run::{PatternRoom, check_schemas};
+    use crate::seeded;
+
+    const SOUND: &str = r##"{"max_calls": 2, "exclusive": true, "requires": [], "tools": [
+        {"name": "a", "description": "", "parameters": {"type": "object"}, "examples": [{}]},
+        {"name": "b", "description": "", "metadata": {"tags": ["t"]}, "parameters": {"type": "object",
+         "properties": {"p": {"$ref": "#"}, "q": {"pattern": "^a+$", "maxLength": 3}}}}]}"##;
+    const PIECES: &[&str] =
+        &["", "0", "-1", "1e999", "null", "[]", "{}", "\"", "\\u0000", "a", "#/", "(", ","];
+
+    fn assert_sound_answer(json: &[u8]) {
+        match Manifest::parse(json, "p_") {
+            Ok(Manifest { tools, max_calls, .. }) => {
+                assert!(max_calls.is_none_or(|calls| (1..=MOST_CALLS).contains(&calls)));
+                let names: HashSet<_> = tools.iter().map(|tool| &tool.spec.name).collect();
+                assert_eq!(names.len(), tools.len());
+                for Declared { spec, .. } in &tools {
+                    let _ = check_schemas(spec, PatternRoom::shared_by([spec]));
+                }
+            }
+            Err(reason) => assert!(reason.contains("; ") && reason.len() < 1000, "{reason}"),
+        }
+    }
+
+    #[test]
+    fn a_million_brackets_cost_one_tool() {
+        let deep = format!("{}{}", "[".repeat(1 << 20), "]".repeat(1 << 20));
+
+        let manifest = Manifest::parse(SOUND.replace("[{}]", &deep).as_bytes(), "").unwrap();
+
+        assert_eq!((manifest.tools.len(), manifest.dropped.len()), (1, 1));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn any_bytes_get_an_answer(bytes in vec(any::<u8>(), 0..200)) {
+            assert_sound_answer(&bytes);
+            assert_sound_answer(&[br#"{"tools": ["#, &bytes[..]].concat());
+        }
+
+        #[test]
+        fn a_damaged_manifest_gets_an_answer(edits in vec((any::<Index>(), 0..4usize, select(PIECES)), 1..4)) {
+            let mut json = SOUND.as_bytes().to_vec();
+            for (place, length, piece) in edits {
+                let start = place.index(json.len());
+                json.splice(start..json.len().min(start + length), piece.bytes());
+            }
+            assert_sound_answer(&json);
+        }
+    }
+}

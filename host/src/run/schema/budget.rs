@@ -1,6 +1,7 @@
 //! Bounds the steps and the stack that following a schema's references may take.
 //!
 //! Each reference is wrapped in a condition that charges the budget of the check under way.
+#![allow(clippy::missing_const_for_thread_local, reason = "a false alarm on windows-gnu")]
 
 use std::cell::Cell;
 
