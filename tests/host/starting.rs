@@ -17,7 +17,11 @@ async fn a_start_that_goes_wrong_in_any_way_is_rejected_and_others_load_beside_i
         ("start", "abort", "while starting"),
         ("start", "hang", "did not start within 500ms"),
         ("start", "silent", "sent neither MANIFEST nor FAILED"),
-        ("constructor", "segfault", "about to fall"),
+        (
+            "constructor",
+            "segfault",
+            if cfg!(windows) { "its constructor" } else { "about to fall" },
+        ),
         ("constructor", "hang", "did not start within 500ms"),
         ("constructor", "exit", "exited with status 0 while starting"),
     ];

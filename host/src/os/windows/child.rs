@@ -30,7 +30,13 @@ impl Child {
         command.stdin(their_input).stdout(their_output).stderr(their_errors);
         // Away from the host's console, so that Ctrl-C reaches the host alone.
         command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
-        let process = tokio::process::Command::from(command).spawn()?;
+        let mut command = tokio::process::Command::from(command);
+        // Wine now and then loses a process before it has run any code.
+        let is_lost =
+            |error: &io::Error| error.raw_os_error() == Some(status::ERROR_INTERNAL_ERROR as i32);
+        let process = command
+            .spawn()
+            .or_else(|error| if is_lost(&error) { command.spawn() } else { Err(error) })?;
         let pid = process.id().unwrap_or_default();
         Ok((Self { process, pid }, input, output, errors))
     }
