@@ -33,7 +33,8 @@ fn bulk(bytes: usize) -> String {
 /// Tells that this is build bench-00000000.
 #[tool]
 fn build() -> &'static str {
-    "bench-00000000"
+    // Or the text would become part of the code, where it cannot be found.
+    std::hint::black_box("bench-00000000")
 }
 
 /// The inline echo, to link in.
