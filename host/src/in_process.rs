@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use toolbay_abi::kind;
 use toolbay_plugin_api::ToolSpec;
 
-use crate::library::{Plugin, Request, Sink, Start};
+use crate::library::{LATE_INLINE, Plugin, Request, Sink, Start};
 use crate::link::{Exit, Launched, Link};
 
 const STACK: usize = 8 << 20;
@@ -153,6 +153,10 @@ impl Link for Crew {
         }
         self.ran_inline.store(true, Ordering::Release);
         plugin.call(id, request.bytes());
+        if !tool.subscription {
+            // This is dropped if it has answered.
+            plugin.fail(id, LATE_INLINE);
+        }
         true
     }
 

@@ -37,6 +37,9 @@ fn a_plugin_that_is_refused_leaves_the_folder_as_it_was_unless_it_is_forced() {
         .exits(1)
         .says("malformed manifest");
     add(&desk, Fixture::puppet("a@2.0.0", &["bad name"]), "").exits(1).says("must match");
+    desk.write(format!("other/a{DLL_SUFFIX}"), Vec::from(Fixture::puppet("b@1.0.0", &["wave"])));
+    let namesake = format!("other/a{DLL_SUFFIX}");
+    add(&desk, Fixture::puppet("a@2.0.0", &["greet"]), &namesake).exits(1).says("rename one");
     desk.run("add absent").exits(2).says("absent is not a plugin project");
     desk.write("broken/a.c", "#error not yet");
     desk.run("add broken").exits(1).says("does not build").says("not yet");

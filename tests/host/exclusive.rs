@@ -162,9 +162,7 @@ async fn a_broken_update_interrupts_the_old_one_only_four_times() {
     let tries = || bay.journal().iter().filter(|line| *line == "start 2.0.0").count();
 
     bay.put("a", exclusive("a@2.0.0").set("start", "fail")).await;
-    toolbay_tests::until("the fourth try", async || tries() == 4).await;
-    // A fifth would come after 8 s, and nothing tells that it does not.
-    tokio::time::sleep(std::time::Duration::from_secs(9)).await;
+    bay.log.wait_for("it is not tried again").await;
 
     assert_eq!((tries(), bay.ask("greet").await), (4, "1.0.0".into()));
 }

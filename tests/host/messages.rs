@@ -119,7 +119,9 @@ async fn an_inline_tool_in_process_is_held_to_the_same_rules() {
     bay.put("wild", bay.puppet("wild@1.0.0", &[]).declare("tools", answers.map(tool).into())).await;
 
     for (tool, answer) in answers {
+        let observed = bay.run().await.call(Call::new(tool, json!({})).observe(|_| {}));
         assert_has!(bay.ask(tool).await, answer);
+        assert_has!(soon(observed).await.text(), answer);
     }
-    assert_eq!(bay.generation("wild").calls, answers.len() as u64);
+    assert_eq!(bay.generation("wild").calls, 2 * answers.len() as u64);
 }

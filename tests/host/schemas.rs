@@ -130,3 +130,17 @@ async fn the_faults_of_huge_arguments_are_not_listed() {
     assert_has!(verdicts[0], "`a/0`");
     assert_has!(verdicts[1], "send fewer to learn where");
 }
+
+#[tokio::test]
+async fn a_large_pattern_fits_beside_many_small_ones() {
+    let tool = |(number, pattern)| {
+        let parameters = json!({ "type": "object", "properties": { "a": { "pattern": pattern } } });
+        json!({ "name": format!("t{number}"), "description": "", "parameters": parameters })
+    };
+    let patterns = ["^[a-z]+$"; 300].into_iter().chain([r"^\p{L}[\p{L}\p{N} ]{0,63}$"]);
+    let plugin = greeter("1.0.0").declare("tools", patterns.enumerate().map(tool).collect());
+
+    let status = Bay::new().put("a", plugin).await;
+
+    assert_eq!((status.tools.len(), status.warnings), (301, Vec::new()));
+}

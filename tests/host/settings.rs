@@ -195,6 +195,7 @@ async fn no_plugin_starts_under_settings_that_have_never_been_good() {
     let status = bay.put("a", bay.puppet("alpha@1.0.0", &["wave"])).await;
 
     assert_has!(status.reason.unwrap(), "until the settings are mended", "`timeout`");
+    bay.save("").await;
     assert_eq!(bay.journal(), [""; 0]);
     bay.save("# Mended.").await;
     assert_eq!(bay.ask("wave").await, "1.0.0");

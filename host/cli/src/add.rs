@@ -2,6 +2,7 @@
 //!
 //! Invariant: a plugin that is refused changes nothing, and one that is added appears whole.
 
+use std::collections::HashMap;
 use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -52,6 +53,8 @@ async fn add(args: &Args, options: &Options) -> anyhow::Result<String> {
         plugins.extend(own);
         companions.extend(needed);
     }
+
+    refuse_namesakes(companions.iter().chain(&plugins))?;
 
     let folder = std::path::absolute(options.folders()?.remove(0))?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -120,6 +123,21 @@ async fn vet(
 
 fn fault(report: &Report) -> Option<String> {
     Some(report.checks.iter().find(|check| check.verdict >= Verdict::Failed)?.notes.join("; "))
+}
+
+fn refuse_namesakes<'a>(files: impl Iterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
+    let mut by_name = HashMap::new();
+    for file in files {
+        if let Some(other) = by_name.insert(file.file_name(), file)
+            && fs::read(other)? != fs::read(file)?
+        {
+            bail!(
+                "two different files are called {}, and nothing was added; rename one",
+                name(file)
+            );
+        }
+    }
+    Ok(())
 }
 
 /// What a host that started now would make of the folders.

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use request::Request;
-pub(crate) use switchboard::MAX_MANIFEST;
+pub(crate) use switchboard::{LATE_INLINE, MAX_MANIFEST};
 
 use self::gate::Gate;
 use self::switchboard::Switchboard;

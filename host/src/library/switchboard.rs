@@ -15,6 +15,7 @@ use super::Sink;
 
 pub(crate) const MAX_MANIFEST: usize = 16 << 20;
 const STRAY_EVENT: &str = "the plugin sent an event outside a subscription";
+pub(crate) const LATE_INLINE: &str = "the tool is `inline`, but returned without an answer";
 const MAX_LOG: usize = 16 << 10;
 /// The ids of inline calls begin here, above all others.
 const FIRST_INLINE: u64 = 1 << 52;
@@ -94,13 +95,16 @@ impl Switchboard {
     pub(super) fn take_inline(&self, call: u64) -> Message {
         let answers = &mut self.inline.lock().answers;
         let place = answers.iter().position(|(id, _)| *id == call);
-        place.and_then(|place| answers.swap_remove(place).1).unwrap_or_else(|| {
-            (kind::FAILED, "the tool is `inline`, but returned without an answer".into())
-        })
+        place
+            .and_then(|place| answers.swap_remove(place).1)
+            .unwrap_or_else(|| (kind::FAILED, LATE_INLINE.into()))
     }
 
     /// Returns whether this is news to the plugin.
     pub(super) fn cancel(&self, call: u64) -> bool {
+        if call >= FIRST_INLINE {
+            return true;
+        }
         let mut open = self.open.lock();
         open.get_mut(&call).is_some_and(|open| !std::mem::replace(&mut open.is_cancelled, true))
     }
@@ -108,7 +112,8 @@ impl Switchboard {
     /// Returns the calls that are still open.
     pub(super) fn begin_stopping(&self) -> Vec<u64> {
         self.is_stopping.store(true, Ordering::SeqCst);
-        self.open.lock().keys().copied().collect()
+        let inline: Vec<_> = self.inline.lock().answers.iter().map(|(id, _)| *id).collect();
+        self.open.lock().keys().copied().chain(inline).collect()
     }
 
     pub(super) fn has_open_calls(&self) -> bool {

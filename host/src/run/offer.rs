@@ -50,9 +50,10 @@ impl Offer {
     ) -> Result<Self, InvalidTool> {
         let spec = tool.spec();
         let is_verbatim = origin.as_ref().is_some_and(|origin| origin.verbatim_schemas);
-        let room = origin
-            .as_ref()
-            .map_or_else(|| PatternRoom::shared_by([spec]), |origin| origin.pattern_room);
+        let room = match &origin {
+            Some(origin) => &origin.pattern_room,
+            None => &PatternRoom::shared_by([spec]),
+        };
         let schema = check_spec(spec, is_verbatim, room).map_err(|reason| InvalidTool {
             name: cut(&spec.name, 80).into_owned(),
             reason: cut(&reason, 400).into_owned(),
@@ -131,7 +132,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     if is_valid { Ok(()) } else { Err(rule.into()) }
 }
 
-fn check_spec(spec: &ToolSpec, is_verbatim: bool, room: PatternRoom) -> Result<Schema, String> {
+fn check_spec(spec: &ToolSpec, is_verbatim: bool, room: &PatternRoom) -> Result<Schema, String> {
     let ToolSpec { name, parameters, output_schema, .. } = spec;
     check_name(name)?;
     if parameters["type"] != "object" {
@@ -151,17 +152,17 @@ fn check_spec(spec: &ToolSpec, is_verbatim: bool, room: PatternRoom) -> Result<S
     compile("parameters", parameters, room)
 }
 
-fn compile(key: &str, schema: &Value, room: PatternRoom) -> Result<Schema, String> {
+fn compile(key: &str, schema: &Value, room: &PatternRoom) -> Result<Schema, String> {
     Schema::compile(schema, room).map_err(|fault| format!("its `{key}` {fault}"))
 }
 
 /// Checks arguments for a tool that is not on offer in their run. It compiles the schema anew.
 pub(crate) fn check_against(spec: &ToolSpec, args: &Value) -> Result<(), ToolError> {
-    check_spec(spec, true, PatternRoom::shared_by([spec])).map_err(ToolError::failed)?.check(args)
+    check_spec(spec, true, &PatternRoom::shared_by([spec])).map_err(ToolError::failed)?.check(args)
 }
 
 /// The fault in a tool's schemas, whatever its name, for which a portable list would drop it.
-pub(crate) fn check_schemas(spec: &ToolSpec, room: PatternRoom) -> Result<(), String> {
+pub(crate) fn check_schemas(spec: &ToolSpec, room: &PatternRoom) -> Result<(), String> {
     let mut named = spec.clone();
     named.name = "tool".into();
     check_spec(&named, false, room).map(drop)

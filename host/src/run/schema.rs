@@ -4,13 +4,15 @@
 //! of the arguments. So references are metered, and `unevaluated*` and patterns are limited.
 
 mod budget;
+mod patterns;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::{Map, Value};
-use toolbay_plugin_api::{ToolError, ToolSpec};
+use toolbay_plugin_api::ToolError;
 
 use self::budget::{Budget, WITHIN_BUDGET, WithinBudget};
+pub(crate) use self::patterns::PatternRoom;
 use crate::text::cut;
 
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -23,21 +25,6 @@ const STEPS_PER_VALUE: usize = 100;
 /// Finding the faults costs hundreds of bytes for each.
 const MOST_VALUES_EXPLAINED: usize = 50_000;
 
-/// The bytes that each compiled pattern of one plugin may take.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct PatternRoom(usize);
-
-impl PatternRoom {
-    const FOR_ALL: usize = 32 << 20;
-    const FOR_ONE: usize = 10 << 20;
-
-    pub(crate) fn shared_by<'a>(tools: impl IntoIterator<Item = &'a ToolSpec>) -> Self {
-        let schemas =
-            tools.into_iter().flat_map(|tool| tool.output_schema.iter().chain([&tool.parameters]));
-        Self(Self::FOR_ONE.min(Self::FOR_ALL / schemas.map(count_patterns).sum::<usize>().max(1)))
-    }
-}
-
 pub(super) struct Schema {
     validator: Validator,
     has_references: bool,
@@ -45,10 +32,7 @@ pub(super) struct Schema {
 
 impl Schema {
     /// An error is a predicate.
-    pub(super) fn compile(
-        declared: &Value,
-        PatternRoom(room): PatternRoom,
-    ) -> Result<Self, String> {
+    pub(super) fn compile(declared: &Value, room: &PatternRoom) -> Result<Self, String> {
         let depth = reference_depth(declared, 1);
         if depth > MOST_REFERENCE_DEPTH {
             return Err("has too many `$ref`s; simplify it".into());
@@ -59,18 +43,24 @@ impl Schema {
             ));
         }
         let metered = (depth > 0).then(|| budget::meter(declared));
-        // This engine never backtracks.
-        let patterns = PatternOptions::regex().size_limit(room).dfa_size_limit(room);
-        let options = jsonschema::options().offline().with_pattern_options(patterns);
-        let options = options.with_keyword(WITHIN_BUDGET, |_, _, _| Ok(Box::new(WithinBudget)));
-        match options.build(metered.as_ref().unwrap_or(declared)) {
-            Ok(validator) => Ok(Self { validator, has_references: depth > 0 }),
-            Err(cause) if cause.to_string().ends_with(r#"is not a "regex""#) => Err(format!(
-                "has a pattern that is wrong or too large, or uses look-around or a backreference: {cause}; \
-                 simplify it, and check the rest in the tool"
-            )),
-            Err(cause) => Err(format!("is not a valid, self-contained schema: {cause}")),
+        let mut pattern = String::new();
+        for limit in room.limits(declared) {
+            // This engine never backtracks.
+            let patterns = PatternOptions::regex().size_limit(limit).dfa_size_limit(limit);
+            let options = jsonschema::options().offline().with_pattern_options(patterns);
+            let options = options.with_keyword(WITHIN_BUDGET, |_, _, _| Ok(Box::new(WithinBudget)));
+            match options.build(metered.as_ref().unwrap_or(declared)) {
+                Ok(validator) => return Ok(Self { validator, has_references: depth > 0 }),
+                Err(cause) => match cause.to_string().strip_suffix(r#" is not a "regex""#) {
+                    Some(quoted) => pattern = cut(quoted, 100).into(),
+                    None => return Err(format!("is not a valid, self-contained schema: {cause}")),
+                },
+            }
         }
+        Err(format!(
+            "has the pattern {pattern}, which is wrong or too large, or uses look-around or a backreference; \
+             simplify it, and check the rest in the tool"
+        ))
     }
 
     pub(super) fn check(&self, args: &Value) -> Result<(), ToolError> {
@@ -151,10 +141,4 @@ fn unevaluated_depth(schema: &Value) -> usize {
         .iter()
         .filter(|key| schema.get(key).is_some());
     own.count() + children(schema).map(unevaluated_depth).max().unwrap_or(0)
-}
-
-fn count_patterns(schema: &Value) -> usize {
-    let own = usize::from(schema["pattern"].is_string())
-        + schema["patternProperties"].as_object().map_or(0, Map::len);
-    own + children(schema).map(count_patterns).sum::<usize>()
 }

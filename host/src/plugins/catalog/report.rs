@@ -140,7 +140,9 @@ fn verdict(slot: &Slot, file: &Candidate) -> (FileState, Option<String>) {
         return (FileState::Rejected, Some(format!("cannot start, because {reason}")));
     }
     if let Some(failure) = slot.failure(file) {
-        return (FileState::Rejected, Some(failure.reason.clone()));
+        let end = "; it is not tried again until its file or its settings change";
+        let end = if slot.has_given_up(failure) { end } else { "" };
+        return (FileState::Rejected, Some(format!("{}{end}", failure.reason)));
     }
     let serving = slot.serving.as_ref();
     if serving.is_some_and(|now| now.file == *file && brief.repeats(file, &now.generation.launch)) {

@@ -78,8 +78,9 @@ impl SettingsFile {
         }
         let complain = |fault: &String| {
             let is_blank = self.bytes.as_deref().is_some_and(is_blank);
-            self.veto = (!self.has_been_good && !is_blank && self.stamp.is_some())
-                .then(|| format!("cannot start until the settings are mended: {fault}"));
+            if !self.has_been_good && !is_blank && self.stamp.is_some() {
+                self.veto = Some(format!("cannot start until the settings are mended: {fault}"));
+            }
             let effect = if self.veto.is_some() {
                 "no plugin starts until that is mended"
             } else {

@@ -12,19 +12,19 @@ use parking_lot::RwLock;
 
 use super::Inbox;
 use super::brief::{Brief, Candidate};
+use crate::Offer;
 use crate::plugins::folder::{Folders, Found};
 use crate::plugins::generation::{Failure, Generation, Launch, Permit, Seat, take_over};
 use crate::plugins::site::Site;
 use crate::text::one_line;
 use crate::worker::sandbox;
-use crate::{Isolation, Offer};
 
 /// A start that is overtaken by a newer file may run this long, so that under a steady stream of
 /// replacements some of them get to serve.
 const OVERTAKEN_START: Duration = Duration::from_secs(1);
 
-/// Each try interrupts an exclusive plugin that serves, and in-process it leaves a library mapped.
-const MOST_COSTLY_STARTS: u32 = 4;
+/// Each try interrupts an exclusive plugin that serves.
+const MOST_HANDOVERS: u32 = 4;
 
 pub(super) struct Slot {
     pub(super) name: String,
@@ -198,6 +198,11 @@ impl Slot {
         failed.map(|(_, failure)| failure)
     }
 
+    pub(super) fn has_given_up(&self, failure: &Failure) -> bool {
+        let is_exclusive = self.serving.as_ref().is_some_and(|old| old.generation.is_exclusive());
+        is_exclusive && failure.count >= MOST_HANDOVERS
+    }
+
     /// Whether every file that should be tried has been. Trying again does not count.
     pub(super) fn is_settled(&self) -> bool {
         self.next.is_none() && self.starting.as_ref().is_none_or(|starting| starting.is_retry)
@@ -214,12 +219,6 @@ impl Slot {
         let mut plan = Plan::default();
         let is_allowed = |file: &&Candidate| self.brief.exclusion(&file.copy.id.version).is_none();
         let serving = self.serving.as_ref().filter(|serving| is_allowed(&&serving.file));
-        let is_costly = serving.is_some_and(|serving| serving.generation.is_exclusive())
-            || self
-                .brief
-                .launch
-                .as_ref()
-                .is_ok_and(|launch| launch.isolation == Isolation::InProcess);
         let allowed = || self.brief.candidates.iter().filter(is_allowed);
         // A file that has turned into something unusable keeps its rank, and its old code.
         let spoiled = serving.map(|serving| &serving.file).filter(|old| {
@@ -239,7 +238,7 @@ impl Slot {
                 None if self.brief.launch.is_ok() => {
                     return Plan { untried: Some(file.clone()), ..plan };
                 }
-                Some(failure) if is_costly && failure.count >= MOST_COSTLY_STARTS => {}
+                Some(failure) if self.has_given_up(failure) => {}
                 Some(failure) if failure.retry_at <= desk.now => {
                     _ = plan.retry.get_or_insert(file.clone())
                 }

@@ -46,7 +46,7 @@ pub(super) async fn check(generation: &Arc<Generation>, access: Access) -> [Chec
     let each = |judge: &dyn Fn(&ToolSpec) -> Finding| {
         tools.iter().filter_map(|tool| about(tool, judge(tool))).collect::<Vec<_>>()
     };
-    let room = PatternRoom::shared_by(tools.iter().copied());
+    let room = &PatternRoom::shared_by(tools.iter().copied());
     let scripts = tools.iter().filter(|tool| tool.display_script.is_some()).count();
     let checks = [
         Check::summing_up("names", each(&name), "every client takes them".into()),
@@ -77,7 +77,7 @@ fn name(tool: &ToolSpec) -> Finding {
     check_name(&tool.name).err().map(|rule| (Failed, rule)).or(is_long.then_some((Warning, long)))
 }
 
-fn schemas(tool: &ToolSpec, offer: Option<&Offer>, room: PatternRoom) -> Finding {
+fn schemas(tool: &ToolSpec, offer: Option<&Offer>, room: &PatternRoom) -> Finding {
     if let Err(fault) = check_schemas(tool, room) {
         return Some((Failed, fault));
     }

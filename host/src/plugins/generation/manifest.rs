@@ -137,7 +137,7 @@ mod tests {
                 let names: HashSet<_> = tools.iter().map(|tool| &tool.spec.name).collect();
                 assert_eq!(names.len(), tools.len());
                 for Declared { spec, .. } in &tools {
-                    let _ = check_schemas(spec, PatternRoom::shared_by([spec]));
+                    let _ = check_schemas(spec, &PatternRoom::shared_by([spec]));
                 }
             }
             Err(reason) => assert!(reason.contains("; ") && reason.len() < 1000, "{reason}"),
