@@ -12,7 +12,7 @@ use cargo_metadata::{DependencyKind, Message, Metadata, MetadataCommand, Package
 use tokio::process::Command;
 
 use super::command::{self, Transcript};
-use super::{BuildError, Built, Profile, Sources, is_library};
+use super::{BuildError, Built, Profile, Sources, is_library, modified};
 
 const REMEDY: &str = "install Rust, or put cargo on the PATH";
 
@@ -182,8 +182,4 @@ fn inputs_of(library: &Path) -> Vec<PathBuf> {
     let inputs = inputs.replace("\\ ", "\0");
     let files = inputs.split_whitespace().map(|file| PathBuf::from(file.replace('\0', " ")));
     files.filter(|file| file.is_absolute()).collect()
-}
-
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|data| data.modified()).ok()
 }

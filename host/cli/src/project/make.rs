@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use tokio::process::Command;
 use walkdir::WalkDir;
 
-use super::{BuildError, Built, Profile, Sources, c, command, is_clutter, is_library};
+use super::{BuildError, Built, Profile, Sources, c, command, is_clutter, is_library, modified};
 
 pub const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
@@ -72,10 +71,6 @@ async fn make(folder: &Path, profile: Profile, remakes_all: bool) -> Result<Stri
         make.env("CFLAGS", c::flags(profile));
     }
     command::compile(&mut make, "install make").await
-}
-
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|data| data.modified()).ok()
 }
 
 fn is_plugin(library: &Path) -> bool {

@@ -8,6 +8,7 @@ mod make;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::exit;
 
@@ -157,6 +158,10 @@ pub fn is_clutter(entry: &walkdir::DirEntry) -> bool {
             || (name == "target" && path.with_file_name("Cargo.toml").exists())
     };
     entry.depth() > 0 && (name.starts_with('.') || (entry.file_type().is_dir() && is_cache()))
+}
+
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|data| data.modified()).ok()
 }
 
 impl fmt::Display for BuildError {
